@@ -1,0 +1,17 @@
+/* daemon: what every main() does: the command line, settings, directories, signals and the service manager. */
+#pragma once
+
+#include "common/settings.h"
+
+struct daemon {
+    const char *name, *summary;
+    bool many; /* several may run at once, told apart by --name; they own no data directory */
+
+    /* The settings last as long as the process. `instance` is --name, or NULL. */
+    bool (*start)(const struct settings *settings, const char *instance, struct error *err);
+    /* On SIGTERM or SIGINT. It finishes its work, closes its store and calls loop_stop(), now or later. */
+    void (*stop)(void);
+};
+
+/* Exits 0 after a clean stop, 2 for a bad command line or configuration, 1 for any other failure. */
+int daemon_main(const struct daemon *daemon, int argc, char **argv);

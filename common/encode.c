@@ -1,0 +1,104 @@
+#include "common/encode.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <sodium.h>
+
+#include "common/bridge/bridge.h"
+
+enum { LONGEST_NUMBER = 40 };
+
+void encode_uint(struct buffer *out, uint64_t number)
+{
+    out->len += bridge_write_uint(buffer_room(out, LONGEST_NUMBER), LONGEST_NUMBER, number);
+}
+
+void encode_int(struct buffer *out, int64_t number)
+{
+    if (number < 0)
+        buffer_add_char(out, '-');
+    encode_uint(out, number < 0 ? -(uint64_t)number : (uint64_t)number);
+}
+
+void encode_float(struct buffer *out, double number)
+{
+    bool plain = number == 0 || (fabs(number) >= 1e-6 && fabs(number) < 1e21); /* as JavaScript does */
+    out->len += bridge_write_float(buffer_room(out, LONGEST_NUMBER), LONGEST_NUMBER, number, plain);
+}
+
+bool decode_number(struct bytes text, struct value *out)
+{
+    bool negative = bytes_start(text, BYTES("-"));
+    struct bytes digits = bytes_skip(text, negative || bytes_start(text, BYTES("+")));
+    if (digits.len == 0 || !(isdigit((unsigned char)digits.data[0]) || digits.data[0] == '.'))
+        return false;
+
+    uint64_t whole;
+    double real;
+    if (bridge_read_uint(digits.data, digits.len, &whole) && (!negative || whole <= (uint64_t)INT64_MAX + 1))
+        *out = negative ? value_int((int64_t)-whole) : value_uint(whole);
+    else if (bridge_read_float(digits.data, digits.len, &real))
+        *out = value_float(negative ? -real : real);
+    else
+        return false;
+    return true;
+}
+
+void encode_hex(struct buffer *out, struct bytes b)
+{
+    sodium_bin2hex(buffer_room(out, b.len * 2), b.len * 2 + 1, (const uint8_t *)b.data, b.len);
+    out->len += b.len * 2;
+}
+
+bool decode_hex(struct buffer *out, struct bytes text)
+{
+    size_t len = 0;
+    if (sodium_hex2bin((uint8_t *)buffer_room(out, text.len), text.len, text.data, text.len, NULL, &len, NULL))
+        return false;
+    out->len += len;
+    return true;
+}
+
+void encode_base64(struct buffer *out, struct bytes b)
+{
+    size_t size = sodium_base64_encoded_len(b.len, sodium_base64_VARIANT_ORIGINAL);
+    sodium_bin2base64(buffer_room(out, size), size, (const uint8_t *)b.data, b.len, sodium_base64_VARIANT_ORIGINAL);
+    out->len += size - 1;
+}
+
+bool decode_base64(struct buffer *out, struct bytes text)
+{
+    text = bytes_trim(text);
+    while (text.len && text.data[text.len - 1] == '=')
+        text.len--;
+    bool for_urls = bytes_contain(text, BYTES("-")) || bytes_contain(text, BYTES("_"));
+    size_t len = 0;
+    if (sodium_base642bin((uint8_t *)buffer_room(out, text.len), text.len, text.data, text.len, " \t\r\n", &len, NULL,
+                          for_urls ? sodium_base64_VARIANT_URLSAFE_NO_PADDING
+                                   : sodium_base64_VARIANT_ORIGINAL_NO_PADDING))
+        return false;
+    out->len += len;
+    return true;
+}
+
+void encode_percent(struct buffer *out, struct bytes b)
+{
+    static const char digits[] = "0123456789ABCDEF";
+    for (size_t i = 0; i < b.len; i++) {
+        unsigned char c = (unsigned char)b.data[i];
+        if (isalnum(c) || (c && strchr("-._~", c)))
+            buffer_add_char(out, (char)c);
+        else
+            buffer_add(out, (struct bytes){(char[]){'%', digits[c >> 4], digits[c & 15]}, 3});
+    }
+}
+
+bool decode_percent(struct buffer *out, struct bytes text)
+{
+    for (buffer_add(out, bytes_cut(&text, '%')); text.data; buffer_add(out, bytes_cut(&text, '%'))) {
+        if (text.len < 2 || !decode_hex(out, bytes_head(text, 2)))
+            return false;
+        text = bytes_skip(text, 2);
+    }
+    return true;
+}

@@ -1,0 +1,19 @@
+/* file: whole small files, and directories. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/arena.h"
+#include "common/error.h"
+
+/* Reads up to 64 MiB into the arena, followed by a NUL. ERR_NOT_FOUND if there is no such file. */
+MUST_USE bool file_read(struct arena *arena, const char *path, struct bytes *out, struct error *err);
+
+/* Writes, syncs and renames, so that the file is either whole or as it was. */
+MUST_USE bool file_replace(const char *path, struct bytes content, mode_t mode, struct error *err);
+
+/* Creates the directory and any missing parents. */
+MUST_USE bool file_make_dir(const char *path, mode_t mode, struct error *err);
+
+/* Makes the creation, removal or renaming of `path` survive a power cut. */
+void file_sync_entry(const char *path);

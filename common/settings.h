@@ -1,0 +1,58 @@
+/* settings: the configuration file, which all four daemons and `weir` read. */
+#pragma once
+
+#include "common/fields.h"
+#include "common/log.h"
+
+struct node_settings {
+    const char *id, *data_dir, *socket_dir;
+    struct size max_disk; /* 0: by the free space */
+    struct duration commit_interval;
+};
+
+struct listener_settings {
+    bool enabled;
+    const char *bind;
+    int64_t max_connections, backlog;
+};
+
+struct listeners_settings {
+    struct listener_settings tcp, api;
+};
+
+struct logging_settings {
+    enum log_level level;
+};
+
+struct auth_settings {
+    bool allow_anonymous;
+};
+
+enum dialect { DIALECT_PAYLOAD, DIALECT_EMQX };
+extern const char *const dialect_names[];
+
+enum backpressure_policy { SPILL_TO_DISK, BLOCK, DROP_NEWEST, DROP_OLDEST, REJECT_PUBLISHER };
+
+struct rules_engine_settings {
+    enum dialect dialect;
+    int64_t window_channel_depth;
+    enum backpressure_policy backpressure_policy;
+};
+
+struct sinkd_settings {
+    int64_t workers;
+};
+
+struct settings {
+    struct node_settings node;
+    struct listeners_settings listeners;
+    struct logging_settings logging;
+    struct auth_settings auth;
+    struct rules_engine_settings rules_engine;
+    struct sinkd_settings sinkd;
+};
+
+extern const struct field settings_fields[];
+
+/* Reads a TOML file into the arena; a NULL path gives the defaults. An error names the key and its line. */
+const struct settings *settings_load(struct arena *arena, const char *path, struct error *err);

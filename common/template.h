@@ -1,0 +1,51 @@
+/* template: text with ${name} placeholders, compiled once and rendered for where it lands.
+ *
+ * ${a.b} and ${.a.b} are paths into the row; a step may be quoted (${a.'b c'}), may index an array from 0,
+ * and continues into a string that holds JSON. ${.} is the whole row and ${$} a dollar sign. Anything
+ * else is literal text, and a value is never expanded again. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/error.h"
+#include "common/value.h"
+
+enum { TEMPLATE_MAX_LEN = 65536, TEMPLATE_MAX_OUTPUT = 64 * MIB };
+
+enum template_place {
+    PLACE_TEXT,   /* values as they are */
+    PLACE_BODY,   /* the same, unless the template is JSON: then each value stays one JSON value or string */
+    PLACE_URL,    /* percent-encoded; a value may not make a "." or ".." segment */
+    PLACE_HEADER, /* a value with CR, LF or NUL fails */
+};
+
+enum template_missing {
+    MISSING_FAILS,
+    MISSING_IS_EMPTY,     /* null, where JSON wants a value */
+    MISSING_IS_UNDEFINED, /* the word */
+};
+
+/* Where names are looked up: first in the row, then through `fallback`, if there is one. */
+struct scope {
+    struct arena *arena;
+    struct value row;
+    struct value (*fallback)(const struct scope *scope, struct bytes name);
+    const void *context;
+};
+
+struct template;
+
+/* The result lies in the arena. NULL and *err for a template that is too long. */
+const struct template *template_compile(struct arena *arena, struct bytes text, enum template_place place,
+                                        enum template_missing missing, struct error *err);
+
+bool template_is_constant(const struct template *template);
+
+/* Appends the text. On failure some of it may have been appended. */
+MUST_USE bool template_render(const struct template *template, const struct scope *scope, struct buffer *out,
+                              struct error *err);
+
+/* If the template is one placeholder and nothing else: sets *out to its value, which may be undefined. */
+bool template_sole_value(const struct template *template, const struct scope *scope, struct value *out);
+
+/* A value as a template shows it: a string as it is, anything else as JSON. */
+void template_show(struct buffer *out, struct value value);

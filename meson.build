@@ -1,0 +1,24 @@
+project('weir', 'c', 'cpp',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: [
+    'buildtype=debugoptimized', 'c_std=gnu17', 'cpp_std=gnu++17', 'warning_level=2', 'werror=true',
+    'b_asneeded=true', 'b_pie=true',
+  ],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wno-missing-field-initializers', '-fno-semantic-interposition',
+  language: ['c', 'cpp'])
+add_project_arguments('-Wmissing-prototypes', '-Wvla', language: 'c')
+root = include_directories('.')
+
+subdir('common')
+subdir('proto')
+subdir('mqttd')
+subdir('ruled')
+subdir('sinkd')
+subdir('apid')
+subdir('ctl')
+subdir('tests')

@@ -1,0 +1,19 @@
+proto_libraries = [common, dependency('libzmq'), dependency('msgpack')]
+
+proto = declare_dependency(
+  dependencies: proto_libraries,
+  link_with: static_library('proto',
+    files(
+      'call.c',
+      'catalog.c',
+      'curve.c',
+      'kind.c',
+      'link.c',
+      'message.c',
+      'record.c',
+      'resource_opts.c',
+    ),
+    implicit_include_directories: false,
+    dependencies: proto_libraries,
+  ),
+)

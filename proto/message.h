@@ -1,0 +1,44 @@
+/* message: one publish or event, as rules see it. It borrows all of its bytes. */
+#pragma once
+
+#include "common/template.h"
+
+/* Names a message or a row. A publish has mqttd's epoch and its sequence number; a row has its
+ * idempotency key, which is also the id of a message republished from it. */
+struct id {
+    uint64_t high, low;
+};
+
+struct id_text {
+    char text[33];
+};
+
+struct id_text id_text(struct id id); /* 32 hex digits */
+
+enum message_flag {
+    MESSAGE_QOS = 0x03,
+    MESSAGE_RETAIN = 0x04,
+    MESSAGE_DUP = 0x08,
+    MESSAGE_EVENT = 0x10,  /* the payload is a packed object: the event's columns */
+    MESSAGE_DIRECT = 0x20, /* a republish for subscribers only: no rule sees it and it is not retained */
+};
+
+struct origin {
+    struct bytes clientid;
+    struct bytes tenant;   /* empty for the default tenant, here and in every key */
+    struct bytes username; /* .data is NULL if there is none */
+    struct bytes peer;     /* ip:port */
+};
+
+struct message {
+    struct id id;
+    int64_t time; /* of arrival, by the wall clock */
+    uint64_t flags;
+    struct bytes topic, payload;
+    struct bytes properties; /* MQTT 5 properties as on the wire, less the length and any topic alias */
+    struct origin origin;
+};
+
+/* A template scope's fallback, for a scope whose context is a message: topic, payload, qos, retain,
+ * clientid (or client_id), username, id and timestamp. */
+struct value message_variable(const struct scope *scope, struct bytes name);

@@ -1,0 +1,9 @@
+check = dependency('check')
+
+# One program a file, NAME_test.c, with what it links.
+unit_tests = {
+}
+
+foreach name, needs : unit_tests
+  test(name, executable(name + '_test', name + '_test.c', dependencies: [check, needs]), timeout: 300)
+endforeach
