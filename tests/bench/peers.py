@@ -112,13 +112,13 @@ class FluentBit(Peer):
     jobs = {"batch"}
 
     def start(self, run, job):
-        sql = {"name": "sql", "query": FILTER_SQL.replace(f'"{INPUT}"', "STREAM") + ";"}
+        query = FILTER_SQL.replace(f'"{INPUT}"', "STREAM:readings")
+        task = f"[STREAM_TASK]\n  Name rule\n  Exec CREATE STREAM rows WITH (tag='rows') AS {query};\n"
         config = {
-            "service": {"flush": 0.1, "grace": 1, "log_level": "warn"},
+            "service": {"flush": 0.1, "grace": 1, "streams_file": str(run.write("streams.conf", task))},
             "pipeline": {
-                "inputs": [{"name": "mqtt", "listen": LOOPBACK, "port": run.mqtt_port,
-                            "processors": {"logs": [sql]}}],
-                "outputs": [{"name": "http", "match": "*", "host": LOOPBACK, "port": run.http_port,
+                "inputs": [{"name": "mqtt", "alias": "readings", "listen": LOOPBACK, "port": run.mqtt_port}],
+                "outputs": [{"name": "http", "match": "rows", "host": LOOPBACK, "port": run.http_port,
                              "format": "json", "json_date_key": False}],
             },
         }

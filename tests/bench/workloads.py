@@ -67,7 +67,7 @@ WORKLOADS = {workload.name: workload for workload in (
     Workload("rule-latency", "the rule at 5,000 messages a second", "republish",
              replace(RULE, burst=1, pace=5000), (Goal("p99_ms", 0.5),), figure="p99_ms"),
     Workload("batch", "the same filter, to HTTP in JSON arrays; input rate", "batch",
-             Traffic(publishers=16, burst=32, window=3744, filtered=1),
+             Traffic(publishers=16, burst=32, window=7488, filtered=1),
              (Goal("rate", 5, "fluent-bit"), Goal("rate", 6.6, "mosquitto", "relay"),
               Goal("memory_mib", 64))),
     Workload("webhook", "one POST for each message", "webhook", Traffic(publishers=16, burst=4, window=16),

@@ -88,9 +88,9 @@ void connection_acknowledge(const struct connection *connection)
 }
 
 /* Returns how much the socket took. A broken socket is left for the next read to find. */
-static size_t write_some(struct connection *connection, const void *data, size_t size)
+static size_t write_some(struct connection *connection, const void *data, size_t size, bool more)
 {
-    ssize_t result = send(connection->fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t result = send(connection->fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL | (more ? MSG_MORE : 0));
     size_t taken = result < 0 ? 0 : (size_t)result;
     if (connection->blocked != (taken < size)) {
         connection->blocked = taken < size;
@@ -108,12 +108,12 @@ static void flush(struct connection *connection)
 {
     struct buffer *out = &connection->out;
     if (out->size)
-        consume(out, write_some(connection, out->data, out->size));
+        consume(out, write_some(connection, out->data, out->size, false));
 }
 
-void connection_send(struct connection *connection, const void *data, size_t size)
+void connection_send(struct connection *connection, const void *data, size_t size, bool more)
 {
-    size_t taken = connection->out.size ? 0 : write_some(connection, data, size);
+    size_t taken = connection->out.size ? 0 : write_some(connection, data, size, more);
     append(&connection->out, (const char *)data + taken, size - taken);
 }
 

@@ -36,8 +36,9 @@ void connection_listen(int fd, connection_reader reader);
 /* Copies the data for the next flush, which follows each call of the reader by itself. */
 void connection_queue(struct connection *connection, const void *data, size_t size);
 
-/* Writes at once, and copies only what the socket does not take. */
-void connection_send(struct connection *connection, const void *data, size_t size);
+/* Writes at once, and copies only what the socket does not take. `more` promises another write right away,
+ * so that TCP may pack the two: its cost for each segment is most of what the load spends. */
+void connection_send(struct connection *connection, const void *data, size_t size, bool more);
 
 /* Sends TCP's acknowledgement now, so that a peer with Nagle's algorithm on does not wait 40 ms for it. */
 void connection_acknowledge(const struct connection *connection);

@@ -97,7 +97,7 @@ static void ask(struct client *client, const char *packet, size_t size, enum mqt
 {
     client->awaited = answer;
     client->answered = false;
-    connection_send(client->connection, packet, size);
+    connection_send(client->connection, packet, size, false);
     for (int64_t end = now() + plan->patience_ms * NS_PER_MS; !client->answered; connections_poll(POLL_MS))
         if (now() > end)
             fail("the broker did not answer client %u", client->index);
@@ -169,7 +169,9 @@ static void publish_burst(struct publisher *publisher, int64_t time)
         if (plan->qos)
             mqtt_set_publish_id(payload, (uint16_t)(number % plan->window + 1));
     }
-    connection_send(publisher->client.connection, publisher->packets, plan->burst * publisher->packet_size);
+    bool more = !plan->pace && ledger_has_room(publisher->ledger);
+    connection_send(publisher->client.connection, publisher->packets, plan->burst * publisher->packet_size,
+                    more);
 }
 
 static void run_flat_out(int64_t end)
