@@ -37,7 +37,7 @@ class Bench:
         tables = []
         for keys, rows in ("comm,dso", 12), ("comm,symbol", 30):
             text = subprocess.run([*command, "--sort", keys], stdout=subprocess.PIPE, text=True).stdout
-            lines = [line.rstrip() for line in text.splitlines() if line and not line.startswith("#")]
+            lines = [line.rstrip(" -") for line in text.splitlines() if line and not line.startswith("#")]
             tables.append("\n".join(lines[:rows]))
         return "\n\n".join(["", *tables, f"More: perf report --input {self.profile}"])
 

@@ -3,6 +3,8 @@
 #include "base.h"
 #include "reading.h"
 
+#define EVEN_BITS 0x5555555555555555ULL
+
 struct burst {
     int64_t sent_at;
     uint32_t owed;
@@ -51,10 +53,8 @@ uint32_t ledger_send(struct ledger *ledger, int64_t time)
     const struct plan *plan = ledger->plan;
     uint32_t first = ledger->sent;
     uint64_t all = UINT64_MAX >> (LEDGER_MAX_BURST - plan->burst);
-    uint64_t passing = all;
-    for (uint32_t i = 0; plan->filtered && i < plan->burst; i++)
-        if (!reading_is_hot(first + i))
-            passing &= ~(1ULL << i);
+    uint64_t hot = reading_is_hot(first) ? EVEN_BITS : ~EVEN_BITS;
+    uint64_t passing = plan->filtered ? all & hot : all;
 
     struct burst *burst = burst_of(ledger, first);
     uint32_t pubacks = plan->qos ? plan->burst : 0;
