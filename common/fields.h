@@ -60,6 +60,7 @@ struct field {
     bool required;
     bool fixed;    /* only the preset is accepted */
     bool secret;   /* never shown again */
+    bool referable; /* may be a reference to a secret (secret.h), as a secret may; in a map, each value */
     bool infinite; /* a duration that may be "infinity" */
 
     /* Bounds on a number, a duration, a size, or a text's or list's length. A .max of 0 means none. */

@@ -39,6 +39,7 @@ common = declare_dependency(
       'loop.c',
       'map.c',
       'packed.c',
+      'secret.c',
       'settings.c',
       'store.c',
       'store_file.c',

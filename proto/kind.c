@@ -1,6 +1,13 @@
 #include "proto/kind.h"
 
-const struct kind *const kinds[] = {NULL};
+#include "proto/kinds/http.h"
+#include "proto/kinds/redis.h"
+
+const struct kind *const kinds[] = {
+    &http_kind,
+    &redis_kind,
+    NULL,
+};
 
 const struct kind *kind_find(struct bytes name)
 {

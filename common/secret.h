@@ -1,0 +1,19 @@
+/* secret: references that stand for a secret in a document: file:/path, file:///path and env:NAME. */
+#pragma once
+
+#include "common/fields.h"
+
+/* [secrets] of the configuration file: all that a reference can reach. */
+struct secrets_settings {
+    struct texts directories;
+    const char *env_prefix;
+};
+
+extern const struct field secrets_fields[];
+
+bool secret_is_reference(struct bytes text);
+
+/* Reads the secret into the arena, if `reach` allows it; a file loses one final line ending.
+ * An error names only the reference. */
+MUST_USE bool secret_resolve(const struct secrets_settings *reach, struct bytes reference,
+                             struct arena *arena, struct bytes *out, struct error *err);

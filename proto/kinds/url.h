@@ -1,0 +1,24 @@
+/* url: the addresses that connectors name. The parts borrow from the text, and no error quotes it. */
+#pragma once
+
+#include "common/bytes.h"
+#include "common/error.h"
+
+struct endpoint {
+    struct bytes host; /* an IPv6 address keeps its brackets */
+    int port;          /* 0: not given */
+};
+
+struct url {
+    struct bytes scheme;
+    struct bytes user, password; /* still percent-encoded; .data is NULL if absent */
+    struct endpoint endpoint;
+    struct bytes path, query; /* may hold placeholders, which no other part can */
+};
+
+MUST_USE bool endpoint_parse(struct bytes text, struct endpoint *out, struct error *err); /* host[:port] */
+MUST_USE bool url_parse(struct bytes text, struct url *out, struct error *err);
+
+/* For a field's .check. */
+MUST_USE bool endpoint_check(struct bytes text, struct error *err);
+MUST_USE bool url_check_path(struct bytes text, struct error *err); /* a path, perhaps with a query */
