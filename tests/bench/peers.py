@@ -52,6 +52,7 @@ class NanoMQ(Peer):
     name = "nanomq"
     jobs = BROKER_JOBS | {"webhook"}
     keeps_order = False
+    retries = 7  # its webhook loses a few messages in about every second run
 
     def start(self, run, job):
         config = f"""

@@ -23,6 +23,7 @@ SATURATED_PERCENT = 90
 class Result:
     runs: list = field(default_factory=list)
     failures: list = field(default_factory=list)
+    retried: list = field(default_factory=list)  # failures of runs that were made again
 
     @property
     def medians(self):
@@ -79,6 +80,8 @@ def system_line(system, result, columns):
     line = f"  {system:11}" + "".join(f"{result['medians'][name]:12{FIGURES[name][1]}}" for name in columns)
     if result["weir_ratio"] is not None:
         line += f"   Weir: {result['weir_ratio']:.3g} x"
+    if result["retried"]:
+        line += f"   (failed runs left out: {len(result['retried'])})"
     if result["medians"].get("load_percent", 0) > SATURATED_PERCENT:
         line += "   (the load may be the limit)"
     return line

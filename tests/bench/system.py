@@ -45,6 +45,7 @@ class System:
     name: str
     jobs: set[str]
     warmup_seconds = 0.5
+    retries = 0  # how often a failed run may be made again
     keeps_order = True  # if so, an MQTT delivery out of order fails the run
 
     def start(self, run, job):

@@ -88,7 +88,9 @@ static size_t read_packets(struct connection *connection, const char *data, size
     size_t used = 0;
     for (size_t step; (step = mqtt_read(data + used, size - used, &packet)); used += step)
         handle_packet(client, &packet, time);
-    if (client->awaited == MQTT_PUBACK && ledger_awaits_pubacks(publishers[client->index].ledger))
+    /* The rest may be held back until what came is acknowledged. */
+    if (used < size ||
+        (client->awaited == MQTT_PUBACK && ledger_awaits_pubacks(publishers[client->index].ledger)))
         connection_acknowledge(connection);
     return used;
 }
