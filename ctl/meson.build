@@ -1,0 +1,11 @@
+executable('weir',
+  files(
+    'child.c',
+    'keygen.c',
+    'main.c',
+    'run.c',
+    'supervisor.c',
+  ),
+  dependencies: common,
+  install: true,
+)

@@ -1,0 +1,64 @@
+#include <stdio.h>
+
+#include "common/bytes.h"
+#include "ctl/command.h"
+
+static const struct command *const commands[] = {
+    &run_command,
+    &keygen_command,
+    NULL,
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: weir COMMAND [ARGUMENT...]\n\n", out);
+    for (const struct command *const *each = commands; *each; each++)
+        fprintf(out, "  %-12s %s\n", (*each)->name, (*each)->summary);
+    fputs("\n  --help       Show this; after a command, show its arguments.\n"
+          "  --version    Show the version.\n",
+          out);
+}
+
+int command_misused(const struct command *command)
+{
+    fprintf(stderr, "Usage: weir %s %s\n", command->name, command->arguments);
+    return EXIT_USAGE;
+}
+
+static const struct command *find_command(const char *name)
+{
+    const struct command *const *each = commands;
+    while (*each && strcmp((*each)->name, name) != 0)
+        each++;
+    return *each;
+}
+
+static bool was_given(char **argv, const char *option)
+{
+    while (*argv && strcmp(*argv, option) != 0)
+        argv++;
+    return *argv != NULL;
+}
+
+int main(int argc, char **argv)
+{
+    const struct command *command = argc > 1 ? find_command(argv[1]) : NULL;
+    bool help = was_given(argv, "--help") || was_given(argv, "-h");
+
+    if (was_given(argv, "--version")) {
+        puts("weir " WEIR_VERSION);
+    } else if (help && command) {
+        printf("Usage: weir %s %s\n\n%s\n\n%s", command->name, command->arguments, command->summary,
+               command->details);
+    } else if (help) {
+        print_overview(stdout);
+    } else if (command) {
+        return command->run(argc - 1, argv + 1);
+    } else {
+        if (argc > 1)
+            fprintf(stderr, "weir: there is no command \"%s\"\n", argv[1]);
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,52 @@
+#include <getopt.h>
+#include <stdio.h>
+
+#include "common/settings.h"
+#include "ctl/command.h"
+#include "ctl/supervisor.h"
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"config", required_argument, NULL, 'c'},
+        {"check-config", no_argument, NULL, 'k'},
+        {0},
+    };
+    const char *config = NULL;
+    bool check_only = false;
+    for (int option; (option = getopt_long(argc, argv, "c:", options, NULL)) != -1;) {
+        if (option == 'c')
+            config = optarg;
+        else if (option == 'k')
+            check_only = true;
+        else
+            return command_misused(&run_command);
+    }
+    if (optind < argc)
+        return command_misused(&run_command);
+
+    SCOPED(arena) arena = {0};
+    struct error err = {0};
+    const struct settings *settings = settings_load(&arena, config, &err);
+    if (!settings) {
+        fprintf(stderr, "weir: %s\n", err.message);
+        return EXIT_USAGE;
+    }
+    if (check_only) {
+        puts("The configuration is valid.");
+        return EXIT_SUCCESS;
+    }
+    log_open("weir", settings->logging.level);
+    return supervise(&arena, config, settings->sinkd.workers);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .arguments = "[--config FILE] [--check-config]",
+    .summary = "Run all four daemons in the foreground, and restart any that dies.",
+    .details = "  --config FILE    The settings, in TOML. Without it the defaults apply.\n"
+               "  --check-config   Check the settings and start nothing.\n"
+               "\n"
+               "WEIR_API_KEY sets the first API key. SIGINT or SIGTERM stops the daemons in order.\n",
+    .run = run,
+};

@@ -1,0 +1,7 @@
+/* supervisor: keeps the daemons running where there is no service manager to do it. */
+#pragma once
+
+#include "common/arena.h"
+
+/* Returns an exit status once every daemon has ended. `config` may be NULL. */
+int supervise(struct arena *arena, const char *config, int64_t workers);
