@@ -1,0 +1,67 @@
+"""Fixtures for tests of the real daemons. The classes behind them are in support/."""
+from contextlib import ExitStack, closing
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import HttpTarget, Redis, Weir  # noqa: E402
+
+INSTANCES = pytest.StashKey[list]()
+
+
+@pytest.fixture
+def cleanup():
+    """An ExitStack that unwinds when the test ends."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def make_weir(request, cleanup):
+    """Makes a Weir that is not started yet. A crash or a sanitizer's report in it fails the test."""
+    def make(settings=None, **options):
+        weir = cleanup.enter_context(closing(Weir(settings, **options)))
+        request.node.stash.setdefault(INSTANCES, []).append(weir)
+        return weir
+    return make
+
+
+@pytest.fixture
+def start_weir(make_weir):
+    """start_weir({"sinkd.workers": 2}, env={...}) gives a Weir that is ready."""
+    return lambda settings=None, **options: make_weir(settings, **options).start()
+
+
+@pytest.fixture
+def weir(start_weir):
+    return start_weir()
+
+
+@pytest.fixture
+def start_target(cleanup):
+    return lambda **options: cleanup.enter_context(closing(HttpTarget(**options))).start()
+
+
+@pytest.fixture
+def target(start_target):
+    return start_target()
+
+
+@pytest.fixture
+def start_redis(cleanup):
+    """start_redis("--maxmemory", "1mb", password="secret") passes the arguments to redis-server."""
+    return lambda *arguments, **options: cleanup.enter_context(closing(Redis(*arguments, **options))).start()
+
+
+@pytest.fixture
+def redis(start_redis):
+    return start_redis()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed:
+        for weir in item.stash.get(INSTANCES, []):
+            report.sections.append((f"log of {weir.dir}", weir.log[-20_000:]))
