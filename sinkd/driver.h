@@ -1,0 +1,56 @@
+/* driver: how sinkd writes to one family of targets. drivers/NAME.c defines NAME_driver and is built as a
+ * module, which is loaded on first use. All calls, both ways, are made on the loop, and none may block. */
+#pragma once
+
+#include "proto/record.h"
+#include "sinkd/redactor.h"
+
+/* What a connector or an action is built in. Both members last as long as it does. */
+struct setup {
+    struct arena *arena;
+    struct redactor *secrets; /* for those that the driver derives; the documents' own are known */
+    size_t lanes;             /* open() may raise it from 1: how many batches it can have under way */
+};
+
+/* Rows of one action, in order. The driver's from write() until it calls batch_end() or batch_split(). */
+struct batch {
+    const void *action; /* what prepare() gave */
+    size_t count;
+};
+
+struct probe;
+
+struct driver {
+    /* Both take the kind's own struct, with its secrets resolved. NULL and *err on failure.
+     * open() does not dial: write() does when it has no connection. */
+    void *(*open)(const void *config, struct setup *setup, struct error *err);
+    const void *(*prepare)(void *connector, const void *parameters, struct setup *setup, struct error *err);
+
+    void (*write)(void *connector, struct batch *batch);
+    /* Changes nothing at the target, and takes no lane. `action` may be NULL. */
+    void (*probe)(void *connector, const void *action, struct probe *probe);
+    /* Called with nothing under way, and never from within a call of the driver's own. */
+    void (*close)(void *connector);
+};
+
+const struct row *batch_row(const struct batch *batch, size_t index);
+/* For templates. This is what parses the row; the result lasts until the next call for this batch. */
+const struct scope *batch_scope(struct batch *batch, size_t index);
+
+/* Keeps the first `count` rows. The others come back as a further batch. */
+void batch_limit(struct batch *batch, size_t count);
+/* Where order does not matter, brings rows with the same key together. `key` runs once for a row, ever. */
+void batch_gather(struct batch *batch, uint64_t (*key)(struct batch *batch, size_t index));
+
+/* A verdict for one row. Reasons are copied, less any secret. */
+void batch_mark(struct batch *batch, size_t index, enum verdict verdict, const char *reason);
+bool batch_is_marked(const struct batch *batch, size_t index);
+void batch_retry_after(struct batch *batch, int64_t ms);
+
+/* Gives the verdict to every row that has none. `reason` is NULL for VERDICT_DELIVERED. */
+void batch_end(struct batch *batch, enum verdict verdict, const char *reason);
+/* For a batch that was refused whole because of some row: those without a verdict come back in halves,
+ * until one that is refused alone gets this verdict. */
+void batch_split(struct batch *batch, enum verdict verdict, const char *reason);
+
+void probe_end(struct probe *probe, const char *failure); /* NULL: the target is there */

@@ -1,0 +1,26 @@
+headers = proto.partial_dependency(compile_args: true, includes: true)
+
+http_client = declare_dependency(
+  dependencies: dependency('libcurl'),
+  link_with: static_library('http_client',
+    files('../http/client.c', '../http/multi.c', '../http/verdict.c'),
+    implicit_include_directories: false,
+    dependencies: [headers, dependency('libcurl')],
+  ),
+)
+
+# One module a file, NAME.c, with the libraries that only it needs.
+drivers = {
+  'http': [http_client, dependency('libcrypto'), dependency('libxxhash')],
+  'redis': [dependency('hiredis')],
+}
+
+foreach name, needs : drivers
+  shared_module(name, name + '.c',
+    name_prefix: '',
+    implicit_include_directories: false,
+    dependencies: [headers, needs],
+    install: true,
+    install_dir: driver_dir,
+  )
+endforeach

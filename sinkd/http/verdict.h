@@ -1,0 +1,9 @@
+/* verdict: what an HTTP reply means for rows, unless the target's own API says otherwise. */
+#pragma once
+
+#include "sinkd/http/client.h"
+
+enum verdict http_verdict(const struct http_reply *reply);
+
+/* Ends the batch with the reply as the reason, or splits it if the verdict is VERDICT_REJECTED. */
+void http_settle(struct batch *batch, const struct http_reply *reply, enum verdict verdict);

@@ -1,0 +1,202 @@
+#include "sinkd/stream.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#include "common/loop.h"
+
+enum { DIAL_MS = 5000 }; /* for an address that has another behind it */
+
+struct stream {
+    const struct stream_handlers *handlers; /* NULL once freed, while the lookup still runs */
+    void *context;
+    struct arena arena;
+    const char *name;
+
+    uv_getaddrinfo_t lookup;
+    bool looking_up;
+    const struct addrinfo *untried;
+    struct timer dial_timer;
+
+    int fd;
+    uv_poll_t *poll;
+    int watching;
+    bool connected;
+
+    struct buffer output;
+    size_t sent;
+    struct task flush;
+};
+
+static void free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+static void hang_up(struct stream *stream)
+{
+    timer_stop(&stream->dial_timer);
+    loop_cancel(&stream->flush);
+    if (!stream->poll)
+        return;
+    uv_close((uv_handle_t *)TAKE(stream->poll), free_handle);
+    close(stream->fd);
+    stream->watching = 0;
+    stream->connected = false;
+}
+
+static void fail(struct stream *stream, const char *what, const char *why)
+{
+    struct error reason;
+    error_set(&reason, ERR_UNAVAILABLE, "%s %s: %s", what, stream->name, why);
+    hang_up(stream);
+    stream->handlers->lost(stream->context, reason.message);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events);
+
+static void watch(struct stream *stream, int events)
+{
+    if (stream->watching != events)
+        uv_poll_start(stream->poll, stream->watching = events, on_ready);
+}
+
+/* `fault` is why the last address failed. */
+static void dial_next(struct stream *stream, int fault)
+{
+    hang_up(stream);
+    while (stream->untried) {
+        const struct addrinfo *address = stream->untried;
+        stream->untried = address->ai_next;
+        stream->fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (stream->fd >= 0 &&
+            (connect(stream->fd, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS)) {
+            stream->poll = xmalloc(sizeof(*stream->poll));
+            uv_poll_init(uv_default_loop(), stream->poll, stream->fd);
+            stream->poll->data = stream;
+            watch(stream, UV_WRITABLE);
+            if (stream->untried)
+                timer_start(&stream->dial_timer, DIAL_MS);
+            return;
+        }
+        fault = errno;
+        if (stream->fd >= 0)
+            close(stream->fd);
+    }
+    fail(stream, "cannot connect to", strerror(fault));
+}
+
+static void on_dial_timeout(struct timer *timer)
+{
+    dial_next(CONTAINER_OF(timer, stream, dial_timer), ETIMEDOUT);
+}
+
+static void on_dialled(struct stream *stream)
+{
+    int fault = 0, on = 1;
+    getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &fault, &(socklen_t){sizeof(fault)});
+    if (fault) {
+        dial_next(stream, fault);
+        return;
+    }
+    timer_stop(&stream->dial_timer);
+    setsockopt(stream->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    setsockopt(stream->fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+    stream->connected = true;
+    loop_defer(&stream->flush);
+}
+
+static void flush(struct task *task)
+{
+    struct stream *stream = CONTAINER_OF(task, stream, flush);
+    if (!stream->connected)
+        return;
+    struct bytes unsent = bytes_skip(buffer_bytes(&stream->output), stream->sent);
+    ssize_t sent = unsent.len ? send(stream->fd, unsent.data, unsent.len, MSG_NOSIGNAL) : 0;
+    if (sent < 0 && errno != EAGAIN) {
+        fail(stream, "lost the connection to", strerror(errno));
+        return;
+    }
+    stream->sent += (size_t)MAX(sent, 0);
+    if (stream->sent == stream->output.len) {
+        buffer_clear(&stream->output);
+        stream->sent = 0;
+    }
+    watch(stream, stream->output.len ? UV_READABLE | UV_WRITABLE : UV_READABLE);
+}
+
+static void receive(struct stream *stream)
+{
+    char data[64 * KIB];
+    ssize_t len = recv(stream->fd, data, sizeof(data), 0);
+    if (len > 0)
+        stream->handlers->data(stream->context, (struct bytes){data, (size_t)len});
+    else if (len == 0 || errno != EAGAIN)
+        fail(stream, "lost the connection to", len ? strerror(errno) : "closed by the server");
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    struct stream *stream = poll->data;
+    if (status < 0)
+        stream->watching = 0; /* libuv has stopped it; the next call on the socket gives the error */
+    if (!stream->connected) {
+        on_dialled(stream);
+        return;
+    }
+    if (status < 0 || events & UV_WRITABLE)
+        loop_defer(&stream->flush);
+    if (status < 0 || events & UV_READABLE)
+        receive(stream);
+}
+
+static void on_resolved(uv_getaddrinfo_t *lookup, int status, struct addrinfo *addresses)
+{
+    struct stream *stream = CONTAINER_OF(lookup, stream, lookup);
+    stream->looking_up = false;
+    stream->untried = addresses;
+    if (!stream->handlers)
+        stream_free(stream);
+    else if (status < 0)
+        fail(stream, "cannot resolve", uv_strerror(status));
+    else
+        dial_next(stream, EHOSTUNREACH);
+}
+
+struct stream *stream_open(struct endpoint endpoint, const struct stream_handlers *handlers, void *context)
+{
+    struct stream *stream = NEW(stream);
+    *stream = (struct stream){handlers, context, .dial_timer.run = on_dial_timeout, .flush.run = flush};
+    stream->name = arena_printf(&stream->arena, "%.*s:%d", SHOW(endpoint.host), endpoint.port);
+
+    struct bytes host = endpoint.host;
+    if (host.data[0] == '[')
+        host = (struct bytes){host.data + 1, host.len - 2};
+    stream->looking_up = true;
+    uv_getaddrinfo(uv_default_loop(), &stream->lookup, on_resolved, arena_copy(&stream->arena, host).data,
+                   strrchr(stream->name, ':') + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM});
+    return stream;
+}
+
+void stream_free(struct stream *stream)
+{
+    if (!stream)
+        return;
+    hang_up(stream);
+    stream->handlers = NULL;
+    if (stream->looking_up) {
+        uv_cancel((uv_req_t *)&stream->lookup);
+        return;
+    }
+    uv_freeaddrinfo(stream->lookup.addrinfo);
+    buffer_release(&stream->output);
+    arena_release(&stream->arena);
+    free(stream);
+}
+
+struct buffer *stream_output(struct stream *stream)
+{
+    loop_defer(&stream->flush);
+    return &stream->output;
+}
