@@ -26,7 +26,8 @@ struct input {
     const struct message *message;
     struct arena *arena; /* for rows and everything else that is made from the message */
     const char *node;
-    uint64_t secret; /* with the message's id and the rule's, it seeds random functions: a replay repeats them */
+    uint64_t
+        secret; /* with the message's id and the rule's, it seeds random functions: a replay repeats them */
 
     enum { PAYLOAD_UNREAD, PAYLOAD_JSON, PAYLOAD_NOT_JSON } payload_state;
     struct value payload;
@@ -34,8 +35,8 @@ struct input {
 
 /* Sets *rows to an array of objects, empty if WHERE refused the message. It does not match the topic against
  * FROM. The same message always gives the same rows. False and *err if the message cannot be evaluated. */
-MUST_USE bool query_run(const struct query *query, struct bytes rule_id, struct input *input, struct value *rows,
-                        struct error *err);
+MUST_USE bool query_run(const struct query *query, struct bytes rule_id, struct input *input,
+                        struct value *rows, struct error *err);
 
 /* An array that describes each function, for the API and the manual. */
 struct value query_functions(struct arena *arena);

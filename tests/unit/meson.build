@@ -2,6 +2,7 @@ check = dependency('check')
 
 # One program a file, NAME_test.c, with what it links.
 unit_tests = {
+  'sql': [sql],
 }
 
 foreach name, needs : unit_tests

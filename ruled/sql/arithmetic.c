@@ -1,0 +1,73 @@
+#include <math.h>
+
+#include "ruled/sql/operators.h"
+
+static const char *const symbols[] = {
+    [ADD] = "+", [SUBTRACT] = "-", [MULTIPLY] = "*", [DIVIDE] = "/", [QUOTIENT] = "div", [REMAINDER] = "mod",
+};
+
+static struct value overflow(struct run *run)
+{
+    return fail(run, "the result does not fit in a 64-bit integer");
+}
+
+struct value integer_result(struct run *run, wide integer)
+{
+    if (integer < INT64_MIN || integer > UINT64_MAX)
+        return overflow(run);
+    return integer < 0 ? value_int((int64_t)integer) : value_uint((uint64_t)integer);
+}
+
+struct value whole_result(struct run *run, double whole)
+{
+    return fabs(whole) <= 0x1p64 ? integer_result(run, (wide)whole) : overflow(run);
+}
+
+struct value float_result(struct run *run, double real)
+{
+    return isfinite(real) ? value_float(real) : fail(run, "the result is not a finite number");
+}
+
+static struct value calculate_integers(struct run *run, enum arithmetic op, wide left, wide right)
+{
+    wide product;
+    switch (op) {
+    case ADD:
+        return integer_result(run, left + right);
+    case SUBTRACT:
+        return integer_result(run, left - right);
+    case MULTIPLY:
+        return __builtin_mul_overflow(left, right, &product) ? overflow(run) : integer_result(run, product);
+    case QUOTIENT:
+        return integer_result(run, left / right);
+    default:
+        return integer_result(run, left % right);
+    }
+}
+
+static struct value join(struct run *run, struct value left, struct value right)
+{
+    struct buffer *text = text_begin();
+    text_add(run, text, left);
+    text_add(run, text, right);
+    return text_end(run, text);
+}
+
+struct value calculate(struct run *run, enum arithmetic op, struct value left, struct value right)
+{
+    bool integers = is_integer(left) && is_integer(right);
+    if (op < QUOTIENT ? !value_is_number(left) || !value_is_number(right) : !integers) {
+        bool joins = op == ADD && (left.type == VALUE_STRING || right.type == VALUE_STRING) &&
+                     left.type != VALUE_UNDEFINED && right.type != VALUE_UNDEFINED;
+        return joins ? join(run, left, right)
+                     : fail(run, "%s takes two %s, not %s and %s", symbols[op],
+                            op < QUOTIENT ? "numbers" : "integers", value_type_name(left),
+                            value_type_name(right));
+    }
+    double a = real_of(left), b = real_of(right);
+    if (op >= DIVIDE && b == 0)
+        return fail(run, "division by zero");
+    if (integers && op != DIVIDE)
+        return calculate_integers(run, op, wide_of(left), wide_of(right));
+    return float_result(run, op == ADD ? a + b : op == SUBTRACT ? a - b : op == MULTIPLY ? a * b : a / b);
+}

@@ -1,0 +1,85 @@
+#include "ruled/sql/bind.h"
+#include "ruled/sql/functions/catalog.h"
+#include "ruled/sql/parser.h"
+
+static const struct function *find_function(struct compiler *compiler, const struct expr *call)
+{
+    const struct function *function = function_find(call->name, compiler->dialect->id);
+    if (!function) {
+        struct nearest nearest = function_nearest(call->name, compiler->dialect->id);
+        refuse(compiler, call->place, "there is no function %.*s%s", SHOW(bytes_head(call->name, 60)),
+               nearest_hint(&nearest).text);
+    }
+    return function;
+}
+
+static struct expr **pass_argument(struct expr **link, const struct parameter *parameter)
+{
+    struct expr *argument = *link;
+    argument->accepts = parameter->accepts;
+    if (parameter->takes_a_name && argument->kind == EXPR_NAME) {
+        argument->kind = EXPR_CONSTANT;
+        argument->constant = value_string(argument->name);
+    }
+    return &argument->next;
+}
+
+static struct expr **pass_undefined(struct compiler *compiler, struct expr **link, struct place place)
+{
+    struct expr *absent = expr_constant(compiler, place, UNDEFINED);
+    absent->accepts = TYPE(UNDEFINED);
+    absent->next = *link;
+    *link = absent;
+    return &absent->next;
+}
+
+void bind_signature(struct compiler *compiler, struct expr *call)
+{
+    const struct function *function = find_function(compiler, call);
+    if (!function)
+        return;
+    struct signature signature = signature_of(function);
+    int given = 0;
+    EACH_EXPR(argument, call->operands)
+    given++;
+    if (given < signature.required || (given > signature.count && !signature.repeats)) {
+        refuse(compiler, call->place, "expected %s(%s), found %d argument%s", function->name,
+               function->parameters, given, given == 1 ? "" : "s");
+        return;
+    }
+    call->function = function;
+    call->prepared = NULL;
+    call->varies = function->varies;
+
+    int spare = given - signature.required;
+    struct expr **link = &call->operands;
+    for (int i = 0; i < signature.count - signature.repeats; i++) {
+        const struct parameter *parameter = &signature.parameters[i];
+        bool is_given = !parameter->is_optional || spare-- > 0;
+        link = is_given ? pass_argument(link, parameter) : pass_undefined(compiler, link, call->place);
+    }
+    while (*link)
+        link = pass_argument(link, &signature.parameters[signature.count - 1]);
+}
+
+void bind_preparation(struct compiler *compiler, struct expr *call)
+{
+    const struct preparer *preparer = call->function->preparer;
+    if (!preparer)
+        return;
+    const struct expr *argument = call->operands;
+    for (int i = 0; i < preparer->argument; i++)
+        argument = argument->next;
+    if (argument->kind != EXPR_CONSTANT || argument->constant.type != VALUE_STRING)
+        return;
+
+    struct error why;
+    call->prepared = preparer->prepare(value_bytes(argument->constant), &why);
+    if (!call->prepared) {
+        refuse(compiler, argument->place, "%s", why.message);
+    } else if (preparer->release) {
+        struct prepared *kept = ARENA_NEW(&compiler->program->arena, prepared);
+        *kept = (struct prepared){call->prepared, preparer->release, compiler->program->prepared};
+        compiler->program->prepared = kept;
+    }
+}

@@ -1,0 +1,17 @@
+/* bounds: how large a rule may be, and what it may spend on one message. docs/sql.md lists them. */
+#pragma once
+
+#include "common/base.h"
+
+enum {
+    SQL_MAX_LEN = 256 * KIB,
+    SQL_MAX_NESTING = 256, /* of operators, calls and brackets; a run of ANDs or ORs is one level */
+    SQL_MAX_FIELDS = 1024,
+    SQL_MAX_RANGE = 100000,
+    SQL_MAX_ROWS = 100000,
+    SQL_MAX_MEMORY = 256 * MIB,
+
+    /* Work is counted in bytes read or made; a value or an operation counts as WORK_PER_VALUE bytes. */
+    SQL_MAX_WORK = 128 * MIB,
+    WORK_PER_VALUE = 16,
+};

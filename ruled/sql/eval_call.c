@@ -1,0 +1,62 @@
+/* Calls: arguments are evaluated, checked against the function's row and paid for here, once for all. */
+#include "ruled/sql/eval.h"
+#include "ruled/sql/functions/catalog.h"
+#include "ruled/sql/paths.h"
+
+enum { WORK_TO_PREPARE = 4 * KIB, WORK_TO_PREPARE_A_BYTE = 64 };
+
+static struct value check_argument(const struct call *call, int index, uint16_t accepts, struct value given)
+{
+    if (accepts & (1U << given.type))
+        return given;
+    struct value opened = accepts & TYPE(OBJECT) ? path_open(call->run, given) : given;
+    if (opened.type == VALUE_OBJECT && (accepts & TYPE(OBJECT)))
+        return opened;
+    struct signature signature = signature_of(call->function);
+    const struct parameter *parameter = &signature.parameters[MIN(index, signature.count - 1)];
+    return fail(call->run, "%.*s must be of type %.*s, but it is %s", SHOW(parameter->name),
+                SHOW(parameter->type), value_type_name(given));
+}
+
+/* For an argument that was not constant. */
+static struct value prepare_and_call(struct call *call)
+{
+    const struct preparer *preparer = call->function->preparer;
+    struct bytes text = value_bytes(call->args[preparer->argument]);
+    if (!spend(call->run, WORK_TO_PREPARE + text.len * WORK_TO_PREPARE_A_BYTE))
+        return UNDEFINED;
+    struct error why;
+    call->prepared = preparer->prepare(text, &why);
+    if (!call->prepared)
+        return fail(call->run, "%s", why.message);
+    struct value result = call->function->evaluate(call);
+    if (preparer->release)
+        preparer->release(call->prepared);
+    return result;
+}
+
+struct value eval_call(struct run *run, const struct expr *expr)
+{
+    struct value few[MAX_PARAMETERS];
+    struct call call = {.run = run, .function = expr->function, .prepared = expr->prepared};
+    EACH_EXPR(argument, expr->operands)
+    call.count++;
+    struct value *args =
+        call.count <= MAX_PARAMETERS ? few : arena_alloc(run->arena, call.count * sizeof(*args));
+    call.args = args;
+
+    int index = 0;
+    uint64_t work = WORK_PER_VALUE;
+    EACH_EXPR(argument, expr->operands)
+    {
+        struct value given = eval(run, argument);
+        run->at = expr;
+        args[index] = check_argument(&call, index, argument->accepts, given);
+        work += args[index++].len;
+    }
+    run->at = expr;
+    if (!spend(run, work))
+        return UNDEFINED;
+    return call.function->preparer && !call.prepared ? prepare_and_call(&call)
+                                                     : call.function->evaluate(&call);
+}

@@ -1,0 +1,26 @@
+/* catalog: all the functions, and what their rows say. */
+#pragma once
+
+#include "ruled/sql/functions/function.h"
+
+enum { MAX_PARAMETERS = 6 };
+
+extern const struct function_group math_functions, encoding_functions, context_functions;
+
+const struct function *function_find(struct bytes name, enum dialect dialect); /* in any case; or NULL */
+struct nearest function_nearest(struct bytes name, enum dialect dialect);
+
+struct parameter {
+    struct bytes type, name;
+    uint16_t accepts; /* a set of TYPE() bits */
+    bool is_optional;
+    bool takes_a_name; /* a bare name stands for its own text */
+};
+
+struct signature {
+    struct parameter parameters[MAX_PARAMETERS];
+    int count, required;
+    bool repeats; /* its last parameter */
+};
+
+struct signature signature_of(const struct function *function);

@@ -1,0 +1,68 @@
+/* function: what it takes to add one, which is a row in its group's table and a short C function. */
+#pragma once
+
+#include "ruled/sql/operators.h"
+
+#define TYPE(name) (1U << VALUE_##name)
+#define ONLY(dialect) (1U << DIALECT_##dialect)
+
+/* The arguments have the types that the row names. An optional one that was left out is undefined. */
+struct call {
+    struct run *run;
+    const struct function *function;
+    const struct value *args;
+    int count;
+    void *prepared;
+};
+
+/* Turns one string argument into call->prepared: once if it is constant, else for each call. */
+struct preparer {
+    int argument;
+    void *(*prepare)(struct bytes text, struct error *err); /* NULL and *err for a bad argument */
+    void (*release)(void *prepared);                        /* may be NULL */
+};
+
+struct function {
+    const char *name;
+    /* As in "string text, int|string size, int count?, any more...". `?` marks one that may be left out, and
+     * `...` any number of them. catalog.c lists the types. */
+    const char *parameters;
+    struct value (*evaluate)(const struct call *call);
+    const char *doc;
+    const char *example, *result; /* the result is JSON */
+
+    unsigned dialects;  /* a set of ONLY() bits; 0 for all */
+    enum varies varies; /* even when its arguments do not */
+    const struct preparer *preparer;
+    union { /* for rows that share a C function */
+        int variant;
+        const char *detail;
+        double (*math)(double);
+    };
+};
+
+struct function_group {
+    const char *title;
+    const struct function *functions; /* ends with {0} */
+};
+
+static inline bool is_given(const struct call *call, int index)
+{
+    return call->args[index].type != VALUE_UNDEFINED;
+}
+
+static inline struct bytes string_arg(const struct call *call, int index)
+{
+    return value_bytes(call->args[index]);
+}
+
+/* One above INT64_MAX counts as that. */
+static inline int64_t int_arg(const struct call *call, int index)
+{
+    return call->args[index].type == VALUE_UINT ? INT64_MAX : call->args[index].integer;
+}
+
+/* These two fail the run for an argument that will not do, and then return the lowest that would. */
+int64_t int_arg_within(const struct call *call, int index, int64_t low, int64_t high);
+/* The place of a string among `words`, written "first|second"; 0 if it was left out. */
+int choice_arg(const struct call *call, int index, const char *words);

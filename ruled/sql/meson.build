@@ -1,0 +1,35 @@
+sql_libraries = [proto]
+
+sql = declare_dependency(
+  dependencies: sql_libraries,
+  link_with: static_library('sql',
+    files(
+      'arithmetic.c',
+      'bind_call.c',
+      'bind_expr.c',
+      'bind_statement.c',
+      'columns.c',
+      'compare.c',
+      'compiler.c',
+      'dialect.c',
+      'eval.c',
+      'eval_call.c',
+      'eval_statement.c',
+      'functions/catalog.c',
+      'functions/context.c',
+      'functions/encoding.c',
+      'functions/math.c',
+      'lexer.c',
+      'parse_expr.c',
+      'parse_statement.c',
+      'parser.c',
+      'paths.c',
+      'query.c',
+      'run.c',
+      'warnings.c',
+    ),
+    c_args: '-Wno-unused-parameter', # rows of a table share one signature
+    implicit_include_directories: false,
+    dependencies: sql_libraries,
+  ),
+)

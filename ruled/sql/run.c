@@ -1,0 +1,116 @@
+#include "ruled/sql/run.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "ruled/sql/functions/function.h"
+
+enum { DECIMALS_SHOWN = 10 };
+
+struct value fail(struct run *run, const char *format, ...)
+{
+    if (run->failed)
+        return UNDEFINED;
+    run->failed = true;
+    char reason[sizeof(run->err->message)];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(reason, sizeof(reason), format, args);
+    va_end(args);
+
+    const struct expr *at = run->at;
+    if (!at)
+        error_set(run->err, ERR_INVALID, "%s", reason);
+    else if (at->kind == EXPR_CALL)
+        error_set(run->err, ERR_INVALID, PLACE_FORMAT "%s: %s", at->place.line, at->place.column,
+                  at->function->name, reason);
+    else
+        error_set(run->err, ERR_INVALID, PLACE_FORMAT "%s", at->place.line, at->place.column, reason);
+    return UNDEFINED;
+}
+
+bool spend(struct run *run, uint64_t work)
+{
+    if (work > (uint64_t)run->work_left) {
+        run->work_left = 0;
+        fail(run, "the rule reads and makes more than %d MiB for one message", (int)(SQL_MAX_WORK / MIB));
+    } else if (run->arena->size > run->arena_bound) {
+        fail(run, "the rule needs more than %d MiB of memory for one message", (int)(SQL_MAX_MEMORY / MIB));
+    } else {
+        run->work_left -= (int64_t)work;
+    }
+    return !run->failed;
+}
+
+static uint64_t weigh_elements(struct run *run, struct value container, int depth, uint64_t total);
+
+/* Adds to the total, and gives up once that is more than the run has left. */
+static inline uint64_t weigh(struct run *run, struct value value, int depth, uint64_t total)
+{
+    total += WORK_PER_VALUE;
+    return value.type < VALUE_ARRAY ? total + value.len : weigh_elements(run, value, depth, total);
+}
+
+static uint64_t weigh_elements(struct run *run, struct value container, int depth, uint64_t total)
+{
+    if (depth > VALUE_MAX_DEPTH) {
+        fail(run, "a value nests more than %d levels deep", VALUE_MAX_DEPTH);
+        return total;
+    }
+    for (uint32_t i = 0; i < container.len && total <= (uint64_t)run->work_left; i++)
+        total = container.type == VALUE_ARRAY
+                    ? weigh(run, container.items[i], depth + 1, total)
+                    : weigh(run, container.members[i].value, depth + 1, total + container.members[i].key.len);
+    return total;
+}
+
+struct value admit(struct run *run, struct value value)
+{
+    return !run->failed && spend(run, weigh(run, value, 0, 0)) ? value : UNDEFINED;
+}
+
+struct value decode_json(struct run *run, struct bytes text)
+{
+    struct value value;
+    struct error ignored;
+    return spend(run, text.len * 4) && json_parse(run->arena, text, &value, &ignored) ? value : UNDEFINED;
+}
+
+struct buffer *text_begin(void)
+{
+    static _Thread_local struct buffer text;
+    buffer_clear(&text);
+    return &text;
+}
+
+struct value text_end(struct run *run, struct buffer *text)
+{
+    struct value made =
+        spend(run, text->len) ? value_string(arena_copy(run->arena, buffer_bytes(text))) : UNDEFINED;
+    buffer_clear(text);
+    return made;
+}
+
+void text_add_decimal(struct buffer *text, double real, int decimals)
+{
+    buffer_printf(text, "%.*f", decimals, real);
+    while (decimals-- > 1 && text->data[text->len - 1] == '0')
+        text->len--;
+}
+
+void text_add(struct run *run, struct buffer *text, struct value value)
+{
+    admit(run, value);
+    if (run->failed)
+        return;
+    if (value.type == VALUE_STRING)
+        buffer_add(text, value_bytes(value));
+    else if (value.type == VALUE_FLOAT && spend(run, 16 * WORK_PER_VALUE))
+        text_add_decimal(text, value.real, DECIMALS_SHOWN);
+    else if (value.type != VALUE_UNDEFINED)
+        json_write(text, value, run->dialect->json_style);
+    else if (run->dialect->json_style & JSON_UNDEFINED_AS_TEXT)
+        buffer_add(text, BYTES("undefined"));
+    else
+        fail(run, "a missing value has no text; give it a default with coalesce()");
+}
