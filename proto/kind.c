@@ -1,9 +1,11 @@
 #include "proto/kind.h"
 
+#include "proto/kinds/console.h"
 #include "proto/kinds/http.h"
 #include "proto/kinds/redis.h"
 
 const struct kind *const kinds[] = {
+    &console_kind,
     &http_kind,
     &redis_kind,
     NULL,

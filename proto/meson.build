@@ -8,6 +8,7 @@ proto = declare_dependency(
       'catalog.c',
       'curve.c',
       'kind.c',
+      'kinds/console.c',
       'kinds/http.c',
       'kinds/redis.c',
       'kinds/ssl.c',

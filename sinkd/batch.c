@@ -85,9 +85,11 @@ static void part_end(struct part *part, enum verdict verdict, const char *reason
     arena_release(&part->scratch);
     free(part);
 
-    /* While the lanes cannot run dry, waking ruled for each verdict would only take the processor from them. */
+    /* While the lanes cannot run dry, waking ruled for each verdict would only take the processor from them.
+     */
     if (--lease->batches == 0)
-        lease_answer(lease, verdict == VERDICT_DELIVERED && !lease->ordered && connector->waiting > connector->lanes);
+        lease_answer(lease, verdict == VERDICT_DELIVERED && !lease->ordered &&
+                                connector->waiting > connector->lanes);
 }
 
 static void sweep(struct connector *connector)
@@ -137,7 +139,8 @@ const struct scope *batch_scope(struct batch *batch, size_t index)
     const struct row *row = batch_row(batch, index);
     if (part->scope.context != &row->message) {
         arena_reset(&part->scratch);
-        part->scope = (struct scope){&part->scratch, row_value(row, &part->scratch), message_variable, &row->message};
+        part->scope =
+            (struct scope){&part->scratch, row_value(row, &part->scratch), message_variable, &row->message};
     }
     return &part->scope;
 }

@@ -29,7 +29,8 @@ static void send_verdicts(const struct lease *lease)
         last = item->reason;
     }
     peer_send(lease->peer, RECORD_VERDICT,
-              &(struct verdict_record){lease->id, buffer_bytes(&verdicts), bytes_head(buffer_bytes(&reasons), needed),
+              &(struct verdict_record){lease->id, buffer_bytes(&verdicts),
+                                       bytes_head(buffer_bytes(&reasons), needed),
                                        (uint64_t)lease->retry_after_ms});
 }
 

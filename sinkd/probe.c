@@ -34,7 +34,8 @@ void probe_start(void *context, struct call *call, struct value arguments)
     targets_doubt(id);
 
     struct error err;
-    struct sink *sink = sink_open(id, value_get(arguments, "connector"), value_get(arguments, "action"), &err);
+    struct sink *sink =
+        sink_open(id, value_get(arguments, "connector"), value_get(arguments, "action"), &err);
     if (!sink) {
         call_fail(call, &err);
         return;

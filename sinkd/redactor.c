@@ -40,7 +40,8 @@ static void find_secrets(const struct redactor *redactor, struct bytes text, boo
     const char *end = text.data + text.len;
     for (; redactor; redactor = redactor->outer)
         VECTOR_EACH(secret, &redactor->secrets)
-            for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), secret->data, secret->len)); at++)
+            for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), secret->data, secret->len));
+                 at++)
                 memset(hidden + (at - text.data), true, secret->len);
 }
 

@@ -11,5 +11,5 @@ struct resolver {
 };
 
 /* Replaces *object with a copy in which each reference has become what it stands for. */
-MUST_USE bool resolve_secrets(const struct resolver *resolver, const struct field *fields, struct value *object,
-                              struct error *err);
+MUST_USE bool resolve_secrets(const struct resolver *resolver, const struct field *fields,
+                              struct value *object, struct error *err);

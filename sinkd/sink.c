@@ -60,7 +60,8 @@ static struct connector *connector_get(struct bytes id, const struct kind *kind,
     return connector;
 }
 
-static bool prepare_action(struct sink *sink, const struct kind *kind, struct value parameters, struct error *err)
+static bool prepare_action(struct sink *sink, const struct kind *kind, struct value parameters,
+                           struct error *err)
 {
     struct connector *connector = sink->connector;
     struct setup setup = {&sink->arena, &sink->secrets};
@@ -69,7 +70,8 @@ static bool prepare_action(struct sink *sink, const struct kind *kind, struct va
     return sink->action != NULL;
 }
 
-struct sink *sink_open(struct bytes connector_id, struct value connector, struct value action, struct error *err)
+struct sink *sink_open(struct bytes connector_id, struct value connector, struct value action,
+                       struct error *err)
 {
     struct bytes type = value_bytes(value_get(connector, "type"));
     const struct kind *kind = kind_find(type);

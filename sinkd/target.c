@@ -69,7 +69,8 @@ static struct sink *target_open(const struct target *target, struct error *err)
 {
     SCOPED(arena) arena = {0};
     struct value connector, action;
-    if (!json_parse(&arena, target->connector, &connector, err) || !json_parse(&arena, target->action, &action, err))
+    if (!json_parse(&arena, target->connector, &connector, err) ||
+        !json_parse(&arena, target->action, &action, err))
         return NULL;
     return sink_open(target->connector_id, connector, action, err);
 }

@@ -39,7 +39,8 @@ struct action {
 };
 
 static const char *const method_names[] = {
-    [HTTP_POST] = "POST", [HTTP_PUT] = "PUT", [HTTP_PATCH] = "PATCH", [HTTP_GET] = "GET", [HTTP_DELETE] = "DELETE",
+    [HTTP_POST] = "POST", [HTTP_PUT] = "PUT",       [HTTP_PATCH] = "PATCH",
+    [HTTP_GET] = "GET",   [HTTP_DELETE] = "DELETE",
 };
 
 static const char *basic_login(struct setup *setup, struct bytes user_and_password)
@@ -57,11 +58,13 @@ static bool make_login(struct webhook *webhook, struct setup *setup, struct erro
     if (auth->type == AUTH_API_KEY) {
         webhook->login = (struct text_pair){auth->header_name, auth->key};
     } else if (auth->type == AUTH_BEARER) {
-        webhook->login = (struct text_pair){"Authorization", arena_printf(setup->arena, "Bearer %s", auth->token)};
+        webhook->login =
+            (struct text_pair){"Authorization", arena_printf(setup->arena, "Bearer %s", auth->token)};
     } else if (auth->type == AUTH_BASIC) {
         buffer_printf(&pair, "%s:%s", auth->username, auth->password);
     } else if (webhook->url.user.data) {
-        const char *encoded = arena_printf(setup->arena, "%.*s:%.*s", SHOW(webhook->url.user), SHOW(webhook->url.password));
+        const char *encoded =
+            arena_printf(setup->arena, "%.*s:%.*s", SHOW(webhook->url.user), SHOW(webhook->url.password));
         if (!decode_percent(&pair, bytes_of(encoded)))
             return error_set(err, ERR_INVALID, "url: a %% in the credentials must be written %%25");
     }
@@ -77,8 +80,9 @@ static void *http_open(const void *loaded, struct setup *setup, struct error *er
     if (!url_parse(bytes_of(config->url), &webhook->url, err) || !make_login(webhook, setup, err))
         return NULL;
     setup->lanes = (size_t)config->pool_size;
-    webhook->client = http_client_new(&(struct http_client_options){
-        webhook->url, &config->ssl, config->connect_timeout, config->request_timeout, setup->lanes, REPLY_KEPT});
+    webhook->client =
+        http_client_new(&(struct http_client_options){webhook->url, &config->ssl, config->connect_timeout,
+                                                      config->request_timeout, setup->lanes, REPLY_KEPT});
     return webhook;
 }
 
@@ -107,7 +111,8 @@ static void join_target(struct buffer *out, const struct url *url, struct bytes 
         buffer_printf(out, "%c%.*s", url->query.len ? '&' : '?', SHOW(query));
 }
 
-static bool prepare_target(struct action *action, const struct url *url, struct setup *setup, struct error *err)
+static bool prepare_target(struct action *action, const struct url *url, struct setup *setup,
+                           struct error *err)
 {
     SCOPED(buffer) text = {0};
     struct bytes query = bytes_of(action->parameters->path);
@@ -143,7 +148,8 @@ static struct text_map merge_headers(const struct webhook *webhook, const struct
                                      struct arena *arena)
 {
     const struct text_map layers[] = {webhook->config->headers, parameters->headers};
-    struct text_map merged = {arena_alloc(arena, (1 + layers[0].count + layers[1].count) * sizeof(struct text_pair))};
+    struct text_map merged = {
+        arena_alloc(arena, (1 + layers[0].count + layers[1].count) * sizeof(struct text_pair))};
     if (http_method_has_body(parameters->method))
         put_header(&merged, (struct text_pair){"Content-Type", "application/json"});
     if (parameters->body_format == BODY_FORM)
@@ -155,7 +161,8 @@ static struct text_map merge_headers(const struct webhook *webhook, const struct
     return merged;
 }
 
-static bool render_header(struct header header, const struct scope *scope, struct buffer *out, struct error *err)
+static bool render_header(struct header header, const struct scope *scope, struct buffer *out,
+                          struct error *err)
 {
     SCOPED(buffer) value = {0};
     if (!template_render(header.value, scope, &value, err))
@@ -172,8 +179,8 @@ static bool prepare_headers(struct action *action, struct text_pair login, struc
         http_add_header(&fixed, login.name, bytes_of(login.text));
     action->headers = arena_alloc(arena, headers.count * sizeof(struct header));
     for (const struct text_pair *given = headers.items; given < headers.items + headers.count; given++) {
-        struct header header = {given->name,
-                                template_compile(arena, bytes_of(given->text), PLACE_HEADER, MISSING_IS_EMPTY, err)};
+        struct header header = {
+            given->name, template_compile(arena, bytes_of(given->text), PLACE_HEADER, MISSING_IS_EMPTY, err)};
         if (!header.value)
             return false;
         if (!template_is_constant(header.value))
@@ -186,18 +193,23 @@ static bool prepare_headers(struct action *action, struct text_pair login, struc
     return true;
 }
 
-static bool prepare_body(struct action *action, struct text_map headers, struct arena *arena, struct error *err)
+static bool prepare_body(struct action *action, struct text_map headers, struct arena *arena,
+                         struct error *err)
 {
     const struct http_parameters *parameters = action->parameters;
-    const char *body = !parameters->body && parameters->body_format == BODY_FORM ? FORM_BODY : parameters->body;
+    const char *body =
+        !parameters->body && parameters->body_format == BODY_FORM ? FORM_BODY : parameters->body;
     if (!body || !http_method_has_body(parameters->method))
         return true;
-    bool is_form = parameters->body_format == BODY_FORM || strcasestr(find_header(headers, "Content-Type")->text, FORM_TYPE);
-    action->body = template_compile(arena, bytes_of(body), is_form ? PLACE_URL : PLACE_BODY, MISSING_IS_EMPTY, err);
+    bool is_form = parameters->body_format == BODY_FORM ||
+                   strcasestr(find_header(headers, "Content-Type")->text, FORM_TYPE);
+    action->body =
+        template_compile(arena, bytes_of(body), is_form ? PLACE_URL : PLACE_BODY, MISSING_IS_EMPTY, err);
     return action->body != NULL;
 }
 
-static const void *http_prepare(void *connector, const void *parameters, struct setup *setup, struct error *err)
+static const void *http_prepare(void *connector, const void *parameters, struct setup *setup,
+                                struct error *err)
 {
     const struct webhook *webhook = connector;
     struct action *action = ARENA_NEW(setup->arena, action);
@@ -252,7 +264,8 @@ static void choose_rows(struct batch *batch)
 }
 
 /* Sets *body to the row's own bytes, or to its template's in `storage`. */
-static bool render_body(struct batch *batch, size_t index, struct buffer *storage, struct bytes *body, struct error *err)
+static bool render_body(struct batch *batch, size_t index, struct buffer *storage, struct bytes *body,
+                        struct error *err)
 {
     const struct action *action = batch->action;
     struct bytes row = batch_row(batch, index)->body;
@@ -310,7 +323,8 @@ static bool render_request(struct batch *batch, struct http_request *request, st
     if (parameters->body_format == BODY_JSON_ARRAY) {
         if (!render_array(batch, request, &key, err))
             return false;
-    } else if (http_method_has_body(parameters->method) && !render_body(batch, 0, &request->storage, &request->body, err)) {
+    } else if (http_method_has_body(parameters->method) &&
+               !render_body(batch, 0, &request->storage, &request->body, err)) {
         return false;
     }
 
@@ -327,16 +341,19 @@ static void sign(struct http_request *request, const struct http_signature *sign
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned len = 0;
     HMAC(signature->algorithm == SIGNATURE_SHA1 ? EVP_sha1() : EVP_sha256(), signature->secret,
-         (int)strlen(signature->secret), (const unsigned char *)request->body.data, request->body.len, digest, &len);
+         (int)strlen(signature->secret), (const unsigned char *)request->body.data, request->body.len, digest,
+         &len);
     SCOPED(buffer) text = {0};
-    (signature->encoding == SIGNATURE_HEX ? encode_hex : encode_base64)(&text, (struct bytes){(char *)digest, len});
+    (signature->encoding == SIGNATURE_HEX ? encode_hex : encode_base64)(&text,
+                                                                        (struct bytes){(char *)digest, len});
     http_add_header(&request->headers, signature->header_name, buffer_bytes(&text));
 }
 
 static void on_reply(struct batch *batch, const struct http_reply *reply)
 {
     const struct action *action = batch->action;
-    /* When the row chose the URL, it may be the row that names nothing there, and others must not wait for it. */
+    /* When the row chose the URL, it may be the row that names nothing there, and others must not wait for
+     * it. */
     http_settle(batch, reply, reply->status == 404 && action->target ? VERDICT_RETRY : http_verdict(reply));
 }
 

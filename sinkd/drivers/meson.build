@@ -11,6 +11,7 @@ http_client = declare_dependency(
 
 # One module a file, NAME.c, with the libraries that only it needs.
 drivers = {
+  'console': [],
   'http': [http_client, dependency('libcrypto'), dependency('libxxhash')],
   'redis': [dependency('hiredis')],
 }

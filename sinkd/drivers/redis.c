@@ -1,7 +1,8 @@
 /* redis: one command for each row, a batch at a time on a connection.
  *
  * A batch is pipelined inside MULTI and EXEC. A server that turns one command away for now (it is loading, or
- * out of memory) then runs none, where a bare pipeline could run later rows ahead of the one to be tried again. */
+ * out of memory) then runs none, where a bare pipeline could run later rows ahead of the one to be tried
+ * again. */
 #include "proto/kinds/redis.h"
 
 #include <hiredis/hiredis.h>
@@ -91,7 +92,8 @@ static void format_command(struct buffer *out, struct arguments *arguments)
         start += *len;
     }
     char *command;
-    int len = redisFormatCommandArgv(&command, (int)arguments->starts.count, arguments->starts.items, arguments->lengths.items);
+    int len = redisFormatCommandArgv(&command, (int)arguments->starts.count, arguments->starts.items,
+                                     arguments->lengths.items);
     if (len < 0)
         abort(); /* out of memory */
     buffer_add(out, (struct bytes){command, (size_t)len});
@@ -108,8 +110,8 @@ static bool add_expansion(struct arguments *arguments, struct value list, struct
     return list.len > 1 || error_set(err, ERR_INVALID, ARGUMENTS_MARK " gave no field");
 }
 
-static bool render_argument(struct arguments *arguments, const struct template *template, const struct scope *scope,
-                            struct error *err)
+static bool render_argument(struct arguments *arguments, const struct template *template,
+                            const struct scope *scope, struct error *err)
 {
     struct value value;
     if (template_sole_value(template, scope, &value) && value.type == VALUE_ARRAY && value.len &&
@@ -127,7 +129,8 @@ static bool render_command(struct arguments *arguments, struct batch *batch, siz
     for (size_t i = 0; i < command->count; i++)
         if (!render_argument(arguments, command->arguments[i], batch_scope(batch, index), err))
             return error_prefix(err, "command_template[%zu]", i);
-    return arguments->text.len <= TEMPLATE_MAX_OUTPUT || error_set(err, ERR_INVALID, "the command is over 64MB");
+    return arguments->text.len <= TEMPLATE_MAX_OUTPUT ||
+           error_set(err, ERR_INVALID, "the command is over 64MB");
 }
 
 static enum verdict classify(const char *error)
@@ -136,15 +139,24 @@ static enum verdict classify(const char *error)
         const char *start;
         enum verdict verdict;
     } errors[] = {
-        {"LOADING ", VERDICT_UNAVAILABLE},     {"BUSY ", VERDICT_UNAVAILABLE},
-        {"TRYAGAIN ", VERDICT_UNAVAILABLE},    {"CLUSTERDOWN ", VERDICT_UNAVAILABLE},
-        {"MASTERDOWN ", VERDICT_UNAVAILABLE},  {"READONLY ", VERDICT_UNAVAILABLE},
-        {"NOREPLICAS ", VERDICT_UNAVAILABLE},  {"MISCONF ", VERDICT_UNAVAILABLE},
-        {"OOM ", VERDICT_UNAVAILABLE},         {"NOAUTH ", VERDICT_UNAVAILABLE},
-        {"DENIED ", VERDICT_UNAVAILABLE},      {"MOVED ", VERDICT_UNAVAILABLE},
-        {"ASK ", VERDICT_UNAVAILABLE},         {"CROSSSLOT ", VERDICT_UNAVAILABLE},
-        {"NOSCRIPT ", VERDICT_UNAVAILABLE},    {"ERR max number of clients", VERDICT_UNAVAILABLE},
-        {"ERR unknown command", VERDICT_UNAVAILABLE}, {"ERR Protocol error: unauthenticated", VERDICT_UNAVAILABLE},
+        {"LOADING ", VERDICT_UNAVAILABLE},
+        {"BUSY ", VERDICT_UNAVAILABLE},
+        {"TRYAGAIN ", VERDICT_UNAVAILABLE},
+        {"CLUSTERDOWN ", VERDICT_UNAVAILABLE},
+        {"MASTERDOWN ", VERDICT_UNAVAILABLE},
+        {"READONLY ", VERDICT_UNAVAILABLE},
+        {"NOREPLICAS ", VERDICT_UNAVAILABLE},
+        {"MISCONF ", VERDICT_UNAVAILABLE},
+        {"OOM ", VERDICT_UNAVAILABLE},
+        {"NOAUTH ", VERDICT_UNAVAILABLE},
+        {"DENIED ", VERDICT_UNAVAILABLE},
+        {"MOVED ", VERDICT_UNAVAILABLE},
+        {"ASK ", VERDICT_UNAVAILABLE},
+        {"CROSSSLOT ", VERDICT_UNAVAILABLE},
+        {"NOSCRIPT ", VERDICT_UNAVAILABLE},
+        {"ERR max number of clients", VERDICT_UNAVAILABLE},
+        {"ERR unknown command", VERDICT_UNAVAILABLE},
+        {"ERR Protocol error: unauthenticated", VERDICT_UNAVAILABLE},
         {"NOPERM ", VERDICT_RETRY}, /* perhaps only for this row's key */
     };
     for (size_t i = 0; i < ARRAY_LEN(errors); i++)
@@ -174,7 +186,8 @@ static void await(struct connection *connection, enum stage stage)
 {
     const struct redis_config *config = connection->redis->config;
     connection->stage = stage;
-    timer_start(&connection->deadline, (stage == LOGGING_IN ? config->connect_timeout : config->request_timeout).ms);
+    timer_start(&connection->deadline,
+                (stage == LOGGING_IN ? config->connect_timeout : config->request_timeout).ms);
 }
 
 static void rest(struct connection *connection)
@@ -294,8 +307,9 @@ static bool on_reply(struct connection *connection, const redisReply *reply)
         return on_command_reply(connection, reply);
     case COMMITTING:
         return on_exec_reply(connection, reply);
-    default:
-        return hang_up(connection, error_of(reply));
+    default: /* being forbidden to PING shows as well as a PONG that the server is there */
+        return hang_up(connection,
+                       bytes_start(bytes_of(error_of(reply)), BYTES("NOPERM ")) ? NULL : error_of(reply));
     }
 }
 
@@ -336,8 +350,12 @@ static void dial(struct redis *redis, struct batch *batch, struct probe *probe)
 {
     static const struct stream_handlers handlers = {on_data, on_lost};
     struct connection *connection = NEW(connection);
-    *connection = (struct connection){redis, stream_open(redis->endpoint, &handlers, connection), redisReaderCreate(),
-                                      .deadline.run = on_deadline, .batch = batch, .probe = probe};
+    *connection = (struct connection){redis,
+                                      stream_open(redis->endpoint, &handlers, connection),
+                                      redisReaderCreate(),
+                                      .deadline.run = on_deadline,
+                                      .batch = batch,
+                                      .probe = probe};
     buffer_add(stream_output(connection->stream), redis->login);
     await(connection, LOGGING_IN);
 }
@@ -375,7 +393,8 @@ static void prepare_login(struct redis *redis, const struct url *url, struct are
     const struct redis_server *server = &redis->config->parameters;
     struct bytes user = url_part_or(arena, url->user, server->username);
     struct bytes password = url_part_or(arena, url->password, server->password);
-    struct bytes database = url_part_or(arena, bytes_skip(url->path, 1), arena_printf(arena, "%d", (int)server->database));
+    struct bytes database =
+        url_part_or(arena, bytes_skip(url->path, 1), arena_printf(arena, "%d", (int)server->database));
 
     SCOPED(arguments) arguments = {0};
     SCOPED(buffer) login = {0};
@@ -409,20 +428,24 @@ static void *redis_open(const void *loaded, struct setup *setup, struct error *e
     if (config->url ? !url_parse(bytes_of(config->url), &url, err)
                     : !endpoint_parse(bytes_of(config->parameters.server), &url.endpoint, err))
         return NULL;
-    redis->endpoint = (struct endpoint){url.endpoint.host, url.endpoint.port ? url.endpoint.port : DEFAULT_PORT};
+    redis->endpoint =
+        (struct endpoint){url.endpoint.host, url.endpoint.port ? url.endpoint.port : DEFAULT_PORT};
     prepare_login(redis, &url, setup->arena);
     setup->lanes = (size_t)config->parameters.pool_size;
     return redis;
 }
 
-static const void *redis_prepare(void *connector, const void *parameters, struct setup *setup, struct error *err)
+static const void *redis_prepare(void *connector, const void *parameters, struct setup *setup,
+                                 struct error *err)
 {
     (void)connector;
     struct texts texts = ((const struct redis_parameters *)parameters)->command_template;
-    struct command *command = arena_alloc(setup->arena, sizeof(*command) + texts.count * sizeof(struct template *));
+    struct command *command =
+        arena_alloc(setup->arena, sizeof(*command) + texts.count * sizeof(struct template *));
     command->count = texts.count;
     for (size_t i = 0; i < texts.count; i++) {
-        command->arguments[i] = template_compile(setup->arena, bytes_of(texts.items[i]), PLACE_BODY, MISSING_FAILS, err);
+        command->arguments[i] =
+            template_compile(setup->arena, bytes_of(texts.items[i]), PLACE_BODY, MISSING_FAILS, err);
         if (!command->arguments[i])
             return NULL;
     }

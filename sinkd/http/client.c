@@ -4,7 +4,8 @@
 #include "sinkd/http/multi.h"
 
 enum {
-    DISCARD_LIMIT = MIB, /* of a reply past its limit; beyond this a new connection is cheaper than reading on */
+    DISCARD_LIMIT =
+        MIB, /* of a reply past its limit; beyond this a new connection is cheaper than reading on */
     CA_CACHE_SECONDS = 60,
 };
 
@@ -44,7 +45,8 @@ static void set_pem(CURL *easy, const char *path_or_pem, CURLoption as_path, CUR
     if (!path_or_pem)
         return;
     if (ssl_is_pem(path_or_pem))
-        curl_easy_setopt(easy, as_text, &(struct curl_blob){(void *)path_or_pem, strlen(path_or_pem), CURL_BLOB_COPY});
+        curl_easy_setopt(easy, as_text,
+                         &(struct curl_blob){(void *)path_or_pem, strlen(path_or_pem), CURL_BLOB_COPY});
     else
         curl_easy_setopt(easy, as_path, path_or_pem);
 }
@@ -54,7 +56,8 @@ static void set_tls(CURL *easy, const struct ssl_options *ssl)
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, ssl->verify == VERIFY_PEER ? 1L : 0L);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, ssl->verify == VERIFY_PEER ? 2L : 0L);
-    /* Either the given authorities or the system's bundle; a directory would keep libcurl from caching them. */
+    /* Either the given authorities or the system's bundle; a directory would keep libcurl from caching them.
+     */
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, ssl->cacertfile ? 0L : (long)CA_CACHE_SECONDS);
     if (ssl->cacertfile)
@@ -135,8 +138,8 @@ struct http_client *http_client_new(const struct http_client_options *options)
         client->route.data = (char *)arena_printf(&client->arena, "::%.*s:", SHOW(endpoint.host));
         endpoint.host = bytes_of(options->ssl->server_name_indication);
     }
-    client->origin =
-        bytes_of(arena_printf(&client->arena, "http%s://%.*s:%d", secure ? "s" : "", SHOW(endpoint.host), port));
+    client->origin = bytes_of(
+        arena_printf(&client->arena, "http%s://%.*s:%d", secure ? "s" : "", SHOW(endpoint.host), port));
     return client;
 }
 

@@ -34,12 +34,13 @@ struct http_request {
 
 struct http_client;
 
-struct http_client *http_client_new(const struct http_client_options *options); /* borrows what they point to */
+struct http_client *
+http_client_new(const struct http_client_options *options); /* borrows what they point to */
 void http_client_free(struct http_client *client);
 
 struct http_request *http_request_new(struct http_client *client);
 void http_send(struct http_request *request);
-void http_cancel(struct http_request *request); /* instead of sending it */
+void http_cancel(struct http_request *request);                  /* instead of sending it */
 void http_dial(struct http_client *client, struct probe *probe); /* TCP and TLS, with no request */
 
 /* The value must hold no CR, LF or NUL. */

@@ -170,7 +170,8 @@ CURL *multi_new_handle(struct multi *multi)
     curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, multi);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* or a timeout would wait here for the resolver's thread */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT,
+                     1L); /* or a timeout would wait here for the resolver's thread */
     return easy;
 }
 

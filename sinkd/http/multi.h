@@ -7,7 +7,8 @@
 
 struct multi;
 
-/* `done` is called once for each transfer, after its handle has been taken out, and never from multi_start(). */
+/* `done` is called once for each transfer, after its handle has been taken out, and never from multi_start().
+ */
 struct multi *multi_new(size_t kept_connections, void (*done)(CURL *easy, CURLcode result));
 void multi_free(struct multi *multi); /* with no transfer under way */
 

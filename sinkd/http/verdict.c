@@ -10,7 +10,9 @@ enum verdict http_verdict(const struct http_reply *reply)
     for (size_t i = 0; i < ARRAY_LEN(unavailable_statuses); i++)
         if (reply->status == unavailable_statuses[i])
             return VERDICT_UNAVAILABLE;
-    return reply->status >= 500 ? VERDICT_RETRY : reply->status >= 400 ? VERDICT_REJECTED : VERDICT_UNAVAILABLE;
+    return reply->status >= 500   ? VERDICT_RETRY
+           : reply->status >= 400 ? VERDICT_REJECTED
+                                  : VERDICT_UNAVAILABLE;
 }
 
 static void describe(struct buffer *reason, const struct http_reply *reply)
@@ -18,9 +20,11 @@ static void describe(struct buffer *reason, const struct http_reply *reply)
     if (reply->status < 200 && reply->failure)
         buffer_add(reason, bytes_of(reply->failure));
     else if (reply->status / 100 == 3)
-        buffer_printf(reason, "HTTP %ld: redirects are not followed; give the connector the final URL", reply->status);
+        buffer_printf(reason, "HTTP %ld: redirects are not followed; give the connector the final URL",
+                      reply->status);
     else
-        buffer_printf(reason, "HTTP %ld%s%.*s", reply->status, reply->body.len ? ": " : "", SHOW(reply->body));
+        buffer_printf(reason, "HTTP %ld%s%.*s", reply->status, reply->body.len ? ": " : "",
+                      SHOW(reply->body));
 }
 
 void http_settle(struct batch *batch, const struct http_reply *reply, enum verdict verdict)
