@@ -1,0 +1,94 @@
+/* /api/v5/dead_letters. ruled keeps them. */
+#include "apid/api/handlers.h"
+#include "apid/daemons.h"
+#include "apid/http/page.h"
+#include "apid/model/target.h"
+#include "common/encode.h"
+
+struct filter {
+    int64_t id, since, until; /* negative: not given */
+    const char *rule, *action;
+};
+
+static const struct field filter_fields[] = {
+    FIELD(filter, id, .preset = "-1", .doc = "Only this one."),
+    FIELD(filter, rule, .min = 1, .doc = "Only those of the rule with this id."),
+    FIELD(filter, action, .min = 1, .doc = "Only those of this action."),
+    FIELD(filter, since, .preset = "-1", .doc = "Only those from this time on, in ms since 1970."),
+    FIELD(filter, until, .preset = "-1", .doc = "Only those up to this time, in ms since 1970."),
+    {0},
+};
+
+static struct value if_given(int64_t number)
+{
+    return number < 0 ? UNDEFINED : value_int(number);
+}
+
+static struct value arguments_of(struct arena *arena, const struct filter *filter)
+{
+    return OBJECT(arena, {"id", if_given(filter->id)}, {"rule", value_text(filter->rule)},
+                  {"action", value_text(target_action_id(arena, filter->action))},
+                  {"since", if_given(filter->since)}, {"until", if_given(filter->until)});
+}
+
+static bool reply_page(struct request *request, struct value result)
+{
+    struct page *page = request->state;
+    page->count = value_get(result, "count").integer;
+    page->data.value = value_get(result, "data");
+    return page_reply(request, page);
+}
+
+bool dead_letters_list(struct request *request)
+{
+    struct arena *arena = &request->arena;
+    struct page *page = request->state = ARENA_NEW(arena, page);
+    struct filter filter = {0};
+    if (!page_open(request, page, filter_fields, &filter))
+        return false;
+    struct value window =
+        OBJECT(arena, {"offset", value_int(page_offset(page))}, {"limit", value_int(page->limit)});
+    return ask(request, ROLE_RULED, "dead_letters.list",
+               with_members(arena, arguments_of(arena, &filter), window), reply_page);
+}
+
+static bool refuse_id(struct request *request)
+{
+    return error_set(&request->err, ERR_NOT_FOUND, "there is no dead letter \"%s\"",
+                     request_id(request).data);
+}
+
+static bool reply_count(struct request *request, struct value result)
+{
+    bool missed = request_id(request).data && value_get(result, "count").integer == 0;
+    return missed ? refuse_id(request) : reply(request, 200, result);
+}
+
+/* A filter that is misspelt or null is refused, never skipped: without filters these act on every dead
+ * letter. */
+static bool act(struct request *request, const char *method)
+{
+    struct arena *arena = &request->arena;
+    struct value given = with_members(arena, request_typed_query(request, filter_fields), request->body), id;
+    if (request_id(request).data) {
+        if (!decode_number(request_id(request), &id))
+            return refuse_id(request);
+        given = value_with(arena, given, "id", id);
+    }
+    EACH_MEMBER(member, given)
+        if (!value_is_set(member->value))
+            return error_set(&request->err, ERR_INVALID, "%.*s: cannot be null", SHOW(member->key));
+    struct filter filter = {0};
+    return request_load(request, filter_fields, given, &filter) &&
+           ask(request, ROLE_RULED, method, arguments_of(arena, &filter), reply_count);
+}
+
+bool dead_letters_replay(struct request *request)
+{
+    return act(request, "dead_letters.replay");
+}
+
+bool dead_letters_delete(struct request *request)
+{
+    return act(request, "dead_letters.delete");
+}

@@ -1,0 +1,35 @@
+/* handlers: what the route table points at, by file. */
+#pragma once
+
+#include "apid/http/request.h"
+
+/* v1 answers name the licence tier that an object needs. Weir has one. */
+#define V1_TIER "community"
+
+/* alarms.c */
+handler_fn alarms_list, alarms_forget;
+
+/* connectors_v1.c */
+handler_fn connectors_v1_list, connectors_v1_create, connectors_v1_delete;
+
+/* dead_letters.c */
+handler_fn dead_letters_list, dead_letters_replay, dead_letters_delete;
+
+/* dry_runs.c */
+handler_fn dry_run_v1, dry_run_v5, dry_run_stored;
+
+/* metrics.c */
+handler_fn metrics_of_rule, metrics_reset_rule, metrics_of_action, metrics_reset_action;
+
+/* node.c */
+handler_fn node_health, node_status, node_describe, node_workers, node_engine_read, node_engine_update;
+
+/* rules.c */
+handler_fn rules_list, rules_create, rules_read, rules_update, rules_delete;
+
+/* rules_v1.c */
+handler_fn rules_v1_list, rules_v1_create, rules_v1_read, rules_v1_functions;
+
+/* targets.c: connectors and actions, by the route's subject */
+handler_fn targets_list, targets_summarize, targets_types, targets_create, targets_read, targets_update,
+    targets_delete, targets_enable, targets_start, targets_stop, targets_probe;

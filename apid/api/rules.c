@@ -1,0 +1,170 @@
+/* /api/v5/rules */
+#include <inttypes.h>
+
+#include "apid/api/handlers.h"
+#include "apid/http/page.h"
+#include "apid/model/rule.h"
+#include "apid/model/target.h"
+#include "common/topic.h"
+
+static const struct field rule_fields[] = {
+    RULE_FIELD(id, .check = config_check_id, .doc = "By default the name, or else 8 random hex digits."),
+    RULE_FIELD(name, .preset = "", .doc = "Any text."),
+    RULE_FIELD(sql, .required = true, .doc = "Which messages it takes, and the rows it makes of them."),
+    RULE_FIELD(topic_filter, .check = topic_check_filter,
+               .doc = "A filter that messages must match as well."),
+    RULE_FIELD(enable, .preset = "true", .doc = "A disabled rule sees no messages."),
+    RULE_COMMON_FIELDS,
+    {0},
+};
+
+/* What a rule without SQL is shown with. */
+static struct value implied_sql(struct arena *arena, struct value doc)
+{
+    struct bytes filter = value_bytes(value_get(doc, "topic_filter"));
+    return value_text(arena_printf(arena, "SELECT * FROM \"%.*s\"", SHOW(filter)));
+}
+
+static struct value show(struct arena *arena, struct bytes id, struct value doc)
+{
+    struct value sql = value_get(doc, "sql");
+    struct value view =
+        OBJECT(arena, {"id", value_string(id)}, {"name", value_get(doc, "name")},
+               {"sql", value_is_set(sql) ? sql : implied_sql(arena, doc)},
+               {"dialect", value_get(doc, "dialect")}, {"from", value_get(doc, "from")},
+               {"topic_filter", value_get(doc, "topic_filter")}, {"actions", value_get(doc, "given_actions")},
+               {"enable", value_get(doc, "enable")}, {"description", value_get(doc, "description")},
+               {"metadata", value_get(doc, "metadata")}, {"tenant", value_text("default")});
+    return config_show_times(arena, view, doc);
+}
+
+/* What an answer has beside the settings is skipped, so that it can be sent back as it is. */
+static bool load_settings(struct request *request, struct value body, struct rule_settings *settings)
+{
+    body =
+        without_members(&request->arena, body, CHOICES("from", "warnings", "created_at", "last_modified_at"));
+    return request_load(request, rule_fields, rule_with_dialect(request, body), settings);
+}
+
+static const char *random_id(struct arena *arena)
+{
+    const char *id;
+    do
+        id = arena_printf(arena, "%08" PRIx32, (uint32_t)random_u64());
+    while (config_find(OBJECT_RULE, bytes_of(id)));
+    return id;
+}
+
+bool rules_create(struct request *request)
+{
+    struct rule_settings settings = {0};
+    if (!load_settings(request, request->body, &settings))
+        return false;
+    if (!settings.id)
+        settings.id = *settings.name ? settings.name : random_id(&request->arena);
+    if (!config_check_id(bytes_of(settings.id), &request->err))
+        return error_prefix(&request->err, "name, which serves as the id");
+    if (config_find(OBJECT_RULE, bytes_of(settings.id)))
+        return error_set(&request->err, ERR_EXISTS, "id: the rule \"%s\" already exists", settings.id);
+    return rule_save(request, &settings, 201, show);
+}
+
+bool rules_read(struct request *request)
+{
+    struct value doc;
+    return rule_of_path(request, &doc) &&
+           reply(request, 200, show(&request->arena, request_id(request), doc));
+}
+
+bool rules_update(struct request *request)
+{
+    struct arena *arena = &request->arena;
+    struct bytes id = request_id(request);
+    struct rule_settings settings = {0};
+    struct value old;
+    if (!rule_of_path(request, &old) ||
+        !load_settings(request, with_members(arena, show(arena, id, old), request->body), &settings))
+        return false;
+    if (!bytes_equal(id, bytes_of(settings.id)))
+        return error_set(&request->err, ERR_INVALID, "id: cannot be changed");
+    if (!value_is_set(value_get(old, "sql")) && settings.topic_filter &&
+        bytes_is(value_bytes(implied_sql(arena, old)), settings.sql))
+        settings.sql = NULL;
+    return rule_save(request, &settings, 200, show);
+}
+
+bool rules_delete(struct request *request)
+{
+    struct value doc;
+    if (!rule_of_path(request, &doc))
+        return false;
+    config_stage(OBJECT_RULE, request_id(request), UNDEFINED);
+    return config_commit(request, reply_no_content);
+}
+
+struct filter {
+    const char *enable, *from, *match_from, *like_id, *like_from, *like_description, *action, *ns;
+    bool only_global;
+};
+
+static bool check_boolean(struct bytes text, struct error *err)
+{
+    return bytes_is(text, "true") || bytes_is(text, "false") ||
+           error_set(err, ERR_INVALID, "expected true or false");
+}
+
+static const struct field filter_fields[] = {
+    FIELD(filter, enable, .check = check_boolean, .doc = "Only the enabled rules, or the disabled ones."),
+    FIELD(filter, from, .doc = "Only rules that read exactly this filter."),
+    FIELD(filter, match_from, .doc = "Only rules that read a filter which matches this topic."),
+    FIELD(filter, like_id, .doc = "Only rules whose id contains this."),
+    FIELD(filter, like_from, .doc = "Only rules that read a filter which contains this."),
+    FIELD(filter, like_description, .doc = "Only rules whose description contains this."),
+    FIELD(filter, action, .doc = "Only rules that use this action."),
+    FIELD(filter, ns, .check = rule_check_tenant, .doc = "Only this tenant's rules."),
+    FIELD(filter, only_global, .doc = "Only the default tenant's rules."),
+    {0},
+};
+
+static bool any_source(struct value doc, bool (*test)(struct bytes source, struct bytes text),
+                       const char *text)
+{
+    EACH_ITEM(source, value_get(doc, "from"))
+        if (!text || test(value_bytes(*source), bytes_of(text)))
+            return true;
+    return !text;
+}
+
+static bool is_like(struct bytes text, const char *part)
+{
+    return !part || !*part || bytes_contain(text, bytes_of(part));
+}
+
+static bool passes(const struct filter *filter, struct bytes id, struct value doc)
+{
+    return (!filter->enable || (*filter->enable == 't') == value_is_true(value_get(doc, "enable"))) &&
+           is_like(id, filter->like_id) &&
+           is_like(value_bytes(value_get(doc, "description")), filter->like_description) &&
+           any_source(doc, bytes_equal, filter->from) && any_source(doc, bytes_contain, filter->like_from) &&
+           any_source(doc, topic_matches, filter->match_from) &&
+           (!filter->action || rule_uses_action(doc, bytes_of(filter->action)));
+}
+
+bool rules_list(struct request *request)
+{
+    struct arena *arena = &request->arena;
+    struct page page;
+    struct filter filter = {0};
+    if (!page_open(request, &page, filter_fields, &filter))
+        return false;
+    filter.action = target_action_id(arena, filter.action);
+
+    SCOPED(arena) scratch = {0};
+    CONFIG_EACH(rule, OBJECT_RULE) {
+        arena_reset(&scratch);
+        struct value doc = object_value(rule, &scratch);
+        if (passes(&filter, rule->key.id, doc) && page_takes_next(&page))
+            builder_add(&page.data, value_copy(arena, show(&scratch, rule->key.id, doc)));
+    }
+    return page_reply(request, &page);
+}

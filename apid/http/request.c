@@ -1,0 +1,141 @@
+#include "apid/http/request.h"
+
+#include "apid/http/json_fault.h"
+#include "common/clock.h"
+#include "common/encode.h"
+#include "common/json.h"
+
+static const struct {
+    unsigned status;
+    const char *code;
+} refusals[] = {
+    [ERR_NONE] = {500, "INTERNAL_ERROR"},
+    [ERR_INVALID] = {400, "BAD_REQUEST"},
+    [ERR_NOT_FOUND] = {404, "NOT_FOUND"},
+    [ERR_EXISTS] = {400, "ALREADY_EXISTS"},
+    [ERR_CONFLICT] = {409, "CONFLICT"},
+    [ERR_DENIED] = {403, "FORBIDDEN"},
+    [ERR_UNAVAILABLE] = {503, "SERVICE_UNAVAILABLE"},
+    [ERR_FULL] = {507, "INSUFFICIENT_STORAGE"},
+    [ERR_DAMAGED] = {500, "INTERNAL_ERROR"},
+    [ERR_SYSTEM] = {500, "INTERNAL_ERROR"},
+};
+
+void request_settle(struct request *request, bool handled)
+{
+    if (handled)
+        return;
+    enum error_code code = request->err.code < ARRAY_LEN(refusals) ? request->err.code : ERR_SYSTEM;
+    reply_error(request, refusals[code].status, refusals[code].code, request->err.message);
+}
+
+static bool finish(struct request *request, unsigned status, const char *content_type)
+{
+    request->answer.status = status;
+    request->answer.content_type = content_type;
+    if (request->ending)
+        request->ending(request);
+    request->answered(request);
+    return true;
+}
+
+bool reply(struct request *request, unsigned status, struct value body)
+{
+    if (body.type == VALUE_UNDEFINED)
+        return finish(request, status, NULL);
+    json_write(&request->answer.body, body, JSON_PLAIN);
+    return finish(request, status, "application/json");
+}
+
+bool reply_text(struct request *request, unsigned status, const char *text)
+{
+    buffer_add(&request->answer.body, bytes_of(text));
+    return finish(request, status, "text/plain; charset=utf-8");
+}
+
+bool reply_no_content(struct request *request)
+{
+    return reply(request, 204, UNDEFINED);
+}
+
+bool reply_error(struct request *request, unsigned status, const char *code, const char *message)
+{
+    struct arena *arena = &request->arena;
+    if (bytes_start(request->path, BYTES("/api/v1/")) && status != 401 && status != 403)
+        return reply(request, status, OBJECT(arena, {"error", value_text(message)}));
+    return reply(request, status,
+                 OBJECT(arena, {"code", value_text(code)}, {"message", value_text(message)}));
+}
+
+struct bytes request_id(const struct request *request)
+{
+    return value_bytes(value_get(request->placeholders, "id"));
+}
+
+bool request_decode(struct request *request, struct bytes encoded, struct value *out)
+{
+    SCOPED(buffer) decoded = {0};
+    bool readable = decode_percent(&decoded, encoded);
+    struct bytes text = arena_copy(&request->arena, buffer_bytes(&decoded));
+    *out = value_string(text);
+    return (readable && strlen(text.data) == text.len && bytes_are_utf8(text)) ||
+           error_set(&request->err, ERR_INVALID, "the URL must be percent-encoded UTF-8 without NUL");
+}
+
+static bool is_deeper_than(struct value value, int levels)
+{
+    if (levels == 0)
+        return value.type == VALUE_ARRAY || value.type == VALUE_OBJECT;
+    EACH_ITEM(item, value)
+        if (is_deeper_than(*item, levels - 1))
+            return true;
+    EACH_MEMBER(member, value)
+        if (is_deeper_than(member->value, levels - 1))
+            return true;
+    return false;
+}
+
+bool request_parse_body(struct request *request, struct bytes text)
+{
+    struct error *err = &request->err;
+    if (!bytes_trim(text).len)
+        return true;
+    if (!json_parse(&request->arena, text, &request->body, err)) {
+        struct text_position at = json_fault(text);
+        return error_prefix(err, "the body, at line %zu, column %zu", at.line, at.column);
+    }
+    if (request->body.type != VALUE_OBJECT)
+        return error_set(err, ERR_INVALID, "the body must be a JSON object, not %s",
+                         value_type_name(request->body));
+    return !is_deeper_than(request->body, REQUEST_MAX_DEPTH) ||
+           error_set(err, ERR_INVALID, "the body is nested deeper than %d levels", REQUEST_MAX_DEPTH);
+}
+
+struct value request_typed_query(struct request *request, const struct field *fields)
+{
+    struct builder typed = builder_object(&request->arena);
+    EACH_MEMBER(member, request->query) {
+        const struct field *field = fields_find(fields, member->key);
+        struct bytes text = value_bytes(member->value);
+        struct value value = member->value, number;
+        if (field && field->type == FIELD_INT && decode_number(text, &number))
+            value = number;
+        if (field && field->type == FIELD_BOOL && (bytes_is(text, "true") || bytes_is(text, "false")))
+            value = value_bool(bytes_is(text, "true"));
+        builder_append(&typed, member->key, value);
+    }
+    return typed.value;
+}
+
+bool request_load(struct request *request, const struct field *fields, struct value in, void *out)
+{
+    return fields_load(fields, in, &request->arena, out, &request->err);
+}
+
+struct value shown_time(struct arena *arena, struct value ms)
+{
+    if (ms.type != VALUE_INT)
+        return UNDEFINED;
+    struct time_text time = clock_rfc3339(ms.integer);
+    return value_copy(arena, value_text(time.text));
+}

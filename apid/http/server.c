@@ -1,0 +1,301 @@
+#include "apid/http/server.h"
+
+#include <microhttpd.h>
+
+#include "common/address.h"
+#include "common/clock.h"
+#include "common/encode.h"
+#include "common/loop.h"
+
+enum {
+    IDLE_SECONDS = 60,
+    ANSWER_DEADLINE_MS = 75000, /* longer than any probe */
+    /* A refused body up to this size is read to its end, or the sender would see a broken pipe and no answer.
+     */
+    MAX_DISCARDED = 4 * REQUEST_MAX_BODY,
+};
+
+/* It is freed once both the connection and the handler are done with it. */
+struct exchange {
+    struct request request;
+    struct MHD_Connection *connection; /* NULL once it is done */
+    struct buffer upload;
+    size_t received;
+    bool handling;    /* a handler holds the request and has not answered */
+    bool overdue;     /* the client is told so, while the handler goes on */
+    struct node node; /* in .suspended */
+    struct timer deadline;
+};
+
+static struct {
+    const struct settings *settings;
+    const struct server_handlers *handlers;
+    struct MHD_Daemon *daemon;
+    uv_poll_t poll;
+    struct timer timer;
+    struct task task;
+    struct list suspended;
+} server;
+
+/* The epoll descriptor does not signal all of the library's work: its timeout has to be obeyed too. */
+static void run(struct task *task)
+{
+    (void)task;
+    MHD_run(server.daemon);
+    MHD_UNSIGNED_LONG_LONG timeout;
+    if (MHD_get_timeout(server.daemon, &timeout) == MHD_YES)
+        timer_start(&server.timer, (int64_t)timeout);
+    else
+        timer_stop(&server.timer);
+}
+
+static void on_timer(struct timer *timer)
+{
+    (void)timer;
+    loop_defer(&server.task);
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)poll, (void)status, (void)events;
+    loop_defer(&server.task);
+}
+
+static void free_if_done(struct exchange *exchange)
+{
+    if (exchange->connection || exchange->handling)
+        return;
+    buffer_release(&exchange->upload);
+    buffer_release(&exchange->request.answer.body);
+    arena_release(&exchange->request.arena);
+    free(exchange);
+}
+
+static void resume(struct exchange *exchange)
+{
+    list_remove(&server.suspended, &exchange->node);
+    timer_stop(&exchange->deadline);
+    MHD_resume_connection(exchange->connection);
+    loop_defer(&server.task);
+}
+
+static void give_up(struct timer *deadline)
+{
+    struct exchange *exchange = CONTAINER_OF(deadline, exchange, deadline);
+    exchange->overdue = true;
+    resume(exchange);
+}
+
+static void suspend(struct exchange *exchange)
+{
+    MHD_suspend_connection(exchange->connection);
+    list_append(&server.suspended, &exchange->node);
+    timer_start(&exchange->deadline, ANSWER_DEADLINE_MS);
+}
+
+static void on_answered(struct request *request)
+{
+    struct exchange *exchange = CONTAINER_OF(request, exchange, request);
+    exchange->handling = false;
+    if (list_holds(&server.suspended, &exchange->node))
+        resume(exchange);
+    free_if_done(exchange);
+}
+
+static enum MHD_Result send_answer(struct MHD_Connection *connection, const struct answer *answer)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(answer->body.len, answer->body.data, MHD_RESPMEM_MUST_COPY);
+    if (answer->content_type)
+        MHD_add_response_header(response, "Content-Type", answer->content_type);
+    if (answer->header)
+        MHD_add_response_header(response, answer->header, answer->header_text);
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    enum MHD_Result queued = MHD_queue_response(connection, answer->status, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+static void ignore_answer(struct request *request)
+{
+    (void)request;
+}
+
+/* The real request still belongs to its handler, so a stand-in is answered. */
+static enum MHD_Result send_overdue(struct exchange *exchange)
+{
+    struct request stand_in = {.path = exchange->request.path, .answered = ignore_answer};
+    request_settle(&stand_in,
+                   error_set(&stand_in.err, ERR_UNAVAILABLE,
+                             "the request could not be finished in time; it may still take effect"));
+    enum MHD_Result queued = send_answer(exchange->connection, &stand_in.answer);
+    buffer_release(&stand_in.answer.body);
+    arena_release(&stand_in.arena);
+    return queued;
+}
+
+static struct bytes header(const struct exchange *exchange, const char *name)
+{
+    return bytes_of(MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name));
+}
+
+static void check_size(struct request *request, uint64_t size)
+{
+    if (size > REQUEST_MAX_BODY && !request->answer.status)
+        reply_error(request, 413, "PAYLOAD_TOO_LARGE",
+                    arena_printf(&request->arena, "the body is larger than %d bytes", REQUEST_MAX_BODY));
+}
+
+static enum MHD_Result on_head(struct exchange *exchange, const char *method, const char *path)
+{
+    struct request *request = &exchange->request;
+    request->settings = server.settings;
+    request->method = arena_copy(&request->arena, bytes_of(method));
+    request->path = arena_copy(&request->arena, bytes_of(path));
+    request->answered = on_answered;
+    request_settle(request, server.handlers->admit(request, header(exchange, "Authorization")));
+
+    struct value length;
+    uint64_t declared = decode_number(header(exchange, "Content-Length"), &length) ? length.large : 0;
+    check_size(request, declared);
+    if (request->answer.status && (declared > MAX_DISCARDED || header(exchange, "Expect").data))
+        return send_answer(exchange->connection, &request->answer);
+    return MHD_YES;
+}
+
+static enum MHD_Result on_upload(struct exchange *exchange, struct bytes piece)
+{
+    exchange->received += piece.len;
+    check_size(&exchange->request, exchange->received);
+    if (exchange->request.answer.status)
+        buffer_release(&exchange->upload);
+    else
+        buffer_add(&exchange->upload, piece);
+    return exchange->received > MAX_DISCARDED ? MHD_NO : MHD_YES;
+}
+
+static enum MHD_Result add_query_item(void *context, enum MHD_ValueKind kind, const char *key,
+                                      const char *text)
+{
+    (void)kind;
+    struct request *request = context;
+    struct value name, value;
+    if (!request_decode(request, bytes_of(key), &name) || !request_decode(request, bytes_of(text), &value))
+        return MHD_NO;
+    if (value_is_set(value_get(request->query, name.chars))) {
+        error_set(&request->err, ERR_INVALID, "%s: is in the query twice", name.chars);
+        return MHD_NO;
+    }
+    if (name.len)
+        request->query = value_with(&request->arena, request->query, name.chars, value);
+    return MHD_YES;
+}
+
+static bool handle(struct exchange *exchange)
+{
+    enum { MAX_QUERY_ITEMS = 64 };
+    struct request *request = &exchange->request;
+    request->arrived = clock_steady();
+    exchange->handling = true;
+    if (MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, NULL, NULL) > MAX_QUERY_ITEMS)
+        return error_set(&request->err, ERR_INVALID, "the query has more than %d parameters",
+                         MAX_QUERY_ITEMS);
+    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_query_item, request);
+    SCOPED(buffer) body = exchange->upload;
+    exchange->upload = (struct buffer){0};
+    return !request->err.code && request_parse_body(request, buffer_bytes(&body)) &&
+           server.handlers->run(request);
+}
+
+/* Called when the request has been read, and again when it is resumed. */
+static enum MHD_Result on_whole(struct exchange *exchange)
+{
+    struct request *request = &exchange->request;
+    if (!request->answer.status && exchange->overdue)
+        return send_overdue(exchange);
+    if (!request->answer.status)
+        request_settle(request, handle(exchange));
+    if (request->answer.status)
+        return send_answer(exchange->connection, &request->answer);
+    suspend(exchange);
+    return MHD_YES;
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **slot)
+{
+    (void)context, (void)version;
+    struct exchange *exchange = *slot;
+    if (!exchange) {
+        *slot = exchange = NEW(exchange);
+        exchange->connection = connection;
+        exchange->deadline.run = give_up;
+        return on_head(exchange, method, path);
+    }
+    struct bytes piece = {upload, *upload_size};
+    *upload_size = 0;
+    return piece.len ? on_upload(exchange, piece) : on_whole(exchange);
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **slot,
+                         enum MHD_RequestTerminationCode why)
+{
+    (void)context, (void)connection, (void)why;
+    struct exchange *exchange = TAKE(*slot);
+    if (exchange) {
+        exchange->connection = NULL;
+        free_if_done(exchange);
+    }
+}
+
+/* A path is decoded after it is split, so that an id may hold a slash. */
+static size_t leave_encoded(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context, (void)connection;
+    return strlen(text);
+}
+
+bool server_start(const struct settings *settings, const struct server_handlers *handlers, struct error *err)
+{
+    const struct listener_settings *listener = &settings->listeners.api;
+    int fd = address_listen(listener->bind, (int)listener->backlog, err);
+    if (fd < 0)
+        return error_prefix(err, "listeners.api.bind");
+    server.settings = settings;
+    server.handlers = handlers;
+    server.task.run = run;
+    server.timer.run = on_timer;
+    /* clang-format off */
+    server.daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, NULL,
+                                     MHD_OPTION_LISTEN_SOCKET, fd,
+                                     MHD_OPTION_CONNECTION_LIMIT, (unsigned)MIN(listener->max_connections, INT32_MAX),
+                                     MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+                                     MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+                                     MHD_OPTION_UNESCAPE_CALLBACK, leave_encoded, NULL,
+                                     MHD_OPTION_END);
+    /* clang-format on */
+    if (!server.daemon)
+        return error_set(err, ERR_SYSTEM, "cannot serve HTTP on %s", listener->bind);
+    uv_poll_init(uv_default_loop(), &server.poll,
+                 MHD_get_daemon_info(server.daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    uv_poll_start(&server.poll, UV_READABLE, on_readable);
+    log_info("serving the API on %s", listener->bind);
+    return true;
+}
+
+void server_stop(void)
+{
+    if (!server.daemon)
+        return;
+    /* The library aborts if it is stopped with a request suspended, and a run may bring in new ones. */
+    while (server.suspended.first) {
+        LIST_EACH(exchange, &server.suspended, exchange, node)
+            give_up(&exchange->deadline);
+        MHD_run(server.daemon);
+    }
+    uv_close((uv_handle_t *)&server.poll, NULL);
+    timer_stop(&server.timer);
+    loop_cancel(&server.task);
+    MHD_stop_daemon(TAKE(server.daemon));
+}

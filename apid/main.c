@@ -1,0 +1,39 @@
+#include "apid/auth.h"
+#include "apid/daemons.h"
+#include "apid/http/server.h"
+#include "apid/model/config.h"
+#include "apid/routes.h"
+#include "common/daemon.h"
+#include "common/loop.h"
+
+static bool serve(const struct settings *settings, struct error *err)
+{
+    static const struct server_handlers handlers = {.admit = routes_admit, .run = routes_run};
+    return auth_open(settings->node.data_dir, err) && server_start(settings, &handlers, err);
+}
+
+static bool start(const struct settings *settings, const char *instance, struct error *err)
+{
+    (void)instance;
+    return config_open(settings->node.data_dir, err) && daemons_connect(settings, config_link_changed, err) &&
+           (!settings->listeners.api.enabled || serve(settings, err));
+}
+
+static void stop(void)
+{
+    server_stop();
+    daemons_disconnect();
+    config_close();
+    loop_stop();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct daemon apid = {
+        .name = "apid",
+        .summary = "Serves Weir's REST API and owns the configuration.",
+        .start = start,
+        .stop = stop,
+    };
+    return daemon_main(&apid, argc, argv);
+}

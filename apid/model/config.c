@@ -1,0 +1,247 @@
+#include "apid/model/config.h"
+
+#include "apid/http/wait.h"
+#include "apid/model/replica.h"
+#include "apid/model/uses.h"
+#include "common/clock.h"
+#include "common/json.h"
+
+enum { MAX_ID_LEN = 256, QUEUE_MS = 30000, COMEBACK_MS = 30000 };
+
+/* The last is apid's alone; each of the others has a replica. */
+enum catalog_id { RULES, TARGETS, OWN, CATALOGS };
+
+static const struct {
+    const char *name;
+    enum catalog_id catalog;
+} object_kinds[] = {
+    [OBJECT_RULE] = {"rule", RULES},
+    [OBJECT_CONNECTOR] = {"connector", TARGETS},
+    [OBJECT_ACTION] = {"action", TARGETS},
+    [OBJECT_COUNTER] = {"counter", OWN},
+};
+
+static struct store *store;
+static struct catalog *own_catalog;
+static struct replica replicas[OWN] = {[RULES] = {"rules", ROLE_MQTTD}, [TARGETS] = {"targets", ROLE_RULED}};
+
+/* One request's way through the queue. */
+struct turn {
+    struct wait wait;
+    handler_fn *next;
+    struct builder staged[CATALOGS];
+    bool committed;
+};
+
+static struct turn *current;
+
+static struct catalog *catalog_of(enum object_kind kind)
+{
+    enum catalog_id id = object_kinds[kind].catalog;
+    return id == OWN ? own_catalog : replicas[id].catalog;
+}
+
+static struct object_key key_of(enum object_kind kind, struct bytes id)
+{
+    return (struct object_key){bytes_of(object_kind_name(kind)), BYTES(""), id};
+}
+
+const char *object_kind_name(enum object_kind kind)
+{
+    return object_kinds[kind].name;
+}
+
+bool config_open(const char *dir, struct error *err)
+{
+    static const char *const migrations[] = {CATALOG_SCHEMA REPLICA_SCHEMA, NULL};
+    static const struct store_spec spec = {"apid", migrations};
+    store = store_open(dir, &spec, err);
+    own_catalog = store ? catalog_open("own", store, NULL, NULL, err) : NULL;
+    if (!own_catalog)
+        return false;
+    for (struct replica *replica = replicas; replica < replicas + OWN; replica++) {
+        replica->store = store;
+        replica->catalog = catalog_open(replica->name, store, uses_update, NULL, err);
+        if (!replica->catalog)
+            return false;
+    }
+    return replica_open(&replicas[RULES], err) && replica_open(&replicas[TARGETS], err);
+}
+
+void config_close(void)
+{
+    for (struct replica *replica = replicas; replica < replicas + OWN; replica++) {
+        LIST_EACH(object, catalog_objects(replica->catalog), object, node)
+            uses_forget(object);
+        replica_close(replica);
+    }
+    catalog_free(TAKE(own_catalog));
+    store_free(TAKE(store));
+}
+
+void config_link_changed(enum role role)
+{
+    for (struct replica *replica = replicas; replica < replicas + OWN; replica++)
+        if (replica->holder == role)
+            replica_link_changed(replica);
+}
+
+bool config_is_in_step(enum role role)
+{
+    for (const struct replica *replica = replicas; replica < replicas + OWN; replica++)
+        if (replica->holder == role && !replica->in_step)
+            return false;
+    return true;
+}
+
+bool config_check_id(struct bytes id, struct error *err)
+{
+    for (size_t i = 0; i < id.len; i++)
+        if ((unsigned char)id.data[i] < ' ')
+            return error_set(err, ERR_INVALID, "cannot hold control characters");
+    return (bytes_trim(id).len && id.len <= MAX_ID_LEN) ||
+           error_set(err, ERR_INVALID, "must be 1 to %d bytes long, and not blank", MAX_ID_LEN);
+}
+
+const struct object *config_find(enum object_kind kind, struct bytes id)
+{
+    return catalog_find(catalog_of(kind), key_of(kind, id));
+}
+
+const struct object *config_next(enum object_kind kind, const struct object *previous)
+{
+    struct node *node = previous ? previous->node.next : catalog_objects(catalog_of(kind))->first;
+    while (node && !bytes_is(LIST_ITEM(node, object, node)->key.kind, object_kind_name(kind)))
+        node = node->next;
+    return LIST_ITEM(node, object, node);
+}
+
+static bool wait_for(struct turn *turn, bool (*ready)(struct wait *), bool (*proceed)(struct wait *),
+                     int64_t deadline)
+{
+    turn->wait = (struct wait){turn->wait.request, ready, proceed};
+    return wait_until(&turn->wait, deadline);
+}
+
+static bool refuse_for_absence(struct wait *wait, const struct replica *replica)
+{
+    return error_set(&wait->request->err, ERR_UNAVAILABLE,
+                     CONTAINER_OF(wait, turn, wait)->committed
+                         ? "the change is stored, and takes effect when %s is back"
+                         : "%s is not running, so nothing was changed; try again",
+                     role_names[replica->holder]);
+}
+
+static void end_turn(struct request *request)
+{
+    request->ending = NULL;
+    current = NULL;
+    wait_recheck();
+}
+
+static bool is_free(struct wait *wait)
+{
+    return !current || store_trouble(store) ||
+           error_set(&wait->request->err, ERR_UNAVAILABLE, "earlier changes are still under way; try again");
+}
+
+/* A change cannot be judged against a catalog that may lack objects. */
+static bool catalogs_are_whole(struct wait *wait)
+{
+    for (const struct replica *replica = replicas; replica < replicas + OWN; replica++)
+        if (!replica->whole)
+            return refuse_for_absence(wait, replica);
+    return true;
+}
+
+static bool run_next(struct wait *wait)
+{
+    return CONTAINER_OF(wait, turn, wait)->next(wait->request);
+}
+
+static bool begin_turn(struct wait *wait)
+{
+    struct request *request = wait->request;
+    if (store_trouble(store)) {
+        request->err = *store_trouble(store);
+        return error_prefix(&request->err, "the configuration cannot be stored");
+    }
+    current = CONTAINER_OF(wait, turn, wait);
+    request->ending = end_turn;
+    return wait_for(current, catalogs_are_whole, run_next, request->arrived + PATIENCE_MS);
+}
+
+bool config_take_turn(struct request *request, handler_fn *handler)
+{
+    struct turn *turn = ARENA_NEW(&request->arena, turn);
+    turn->wait.request = request;
+    turn->next = handler;
+    for (enum catalog_id id = 0; id < CATALOGS; id++)
+        turn->staged[id] = builder_array(&request->arena);
+    return wait_for(turn, is_free, begin_turn, request->arrived + QUEUE_MS);
+}
+
+void config_stage(enum object_kind kind, struct bytes id, struct value doc)
+{
+    struct arena *arena = &current->wait.request->arena;
+    struct bytes text = value_is_set(doc) ? json_text(arena, doc) : (struct bytes){0};
+    builder_add(&current->staged[object_kinds[kind].catalog],
+                catalog_item(arena, key_of(kind, arena_copy(arena, id)), text));
+}
+
+static bool holders_are_settled(struct wait *wait)
+{
+    for (enum catalog_id id = 0; id < OWN; id++)
+        if (current->staged[id].value.len && !replica_is_settled(&replicas[id]))
+            return refuse_for_absence(wait, &replicas[id]);
+    return true;
+}
+
+static bool finish_turn(struct wait *wait)
+{
+    end_turn(wait->request);
+    return run_next(wait);
+}
+
+static void on_committed(void *context)
+{
+    struct turn *turn = context;
+    turn->committed = true;
+    for (enum catalog_id id = 0; id < OWN; id++)
+        if (turn->staged[id].value.len)
+            replica_committed(&replicas[id]);
+    wait_for(turn, holders_are_settled, finish_turn, clock_steady() + COMEBACK_MS);
+}
+
+static bool commit_staged(struct wait *wait)
+{
+    for (enum catalog_id id = 0; id < OWN; id++)
+        if (current->staged[id].value.len)
+            replica_change(&replicas[id], current->staged[id].value);
+    catalog_apply(own_catalog,
+                  OBJECT(&wait->request->arena, {"base", value_uint(catalog_digest(own_catalog))},
+                         {"objects", current->staged[OWN].value}));
+    store_commit(store, on_committed, current);
+    return true;
+}
+
+bool config_commit(struct request *request, handler_fn *then)
+{
+    current->next = then;
+    return wait_for(current, holders_are_settled, commit_staged, request->arrived + PATIENCE_MS);
+}
+
+struct value config_stamp(struct arena *arena, struct value doc, struct value old)
+{
+    struct value now = value_int(clock_wall()), created = value_get(old, "created_at");
+    return with_members(
+        arena, doc,
+        OBJECT(arena, {"created_at", value_is_set(created) ? created : now}, {"last_modified_at", now}));
+}
+
+struct value config_show_times(struct arena *arena, struct value view, struct value doc)
+{
+    return with_members(arena, view,
+                        OBJECT(arena, {"created_at", shown_time(arena, value_get(doc, "created_at"))},
+                               {"last_modified_at", shown_time(arena, value_get(doc, "last_modified_at"))}));
+}

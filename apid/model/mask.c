@@ -1,0 +1,206 @@
+#include "apid/model/mask.h"
+
+#include <fnmatch.h>
+
+#include "common/buffer.h"
+#include "common/encode.h"
+#include "common/secret.h"
+
+#define MASK "******"
+#define REDACTED "<redacted:"
+
+/* Shell patterns, for any letter case. */
+static const char *const secret_names[] = {
+    "token",
+    "*_token",
+    "*secret*",
+    "*password*",
+    "*passwd*",
+    "*passphrase*",
+    "*private_key*",
+    "*api_key*",
+    "*account_key*",
+    "*shared_access_key*",
+    "authorization",
+    "*service_account*",
+    "*credentials_json*",
+    NULL,
+};
+static const char *const secret_query_names[] = {
+    "*token*",      "*secret*",  "*pass*", "*pwd*", "*key*", "*sig*", "*auth*",
+    "*credential*", "*session*", "*jwt*",  "code",  "p",     NULL,
+};
+static const char *const harmless_headers[] = {
+    "accept",
+    "accept-*",
+    "cache-control",
+    "connection",
+    "content-encoding",
+    "content-language",
+    "content-type",
+    "host",
+    "keep-alive",
+    "user-agent",
+    NULL,
+};
+static const char *const address_names[] = {"*url", "*uri", "*endpoint", "*address", "server*", "path", NULL};
+
+enum secrecy { PLAIN, ADDRESS, HEADERS, SECRET };
+
+/* Where a value lies in the settings. */
+struct place {
+    const char *path;
+    const struct field *fields; /* of its members */
+    enum secrecy secrecy;
+    struct value stored;
+};
+
+struct walk {
+    struct arena *arena;
+    struct value (*visit)(struct walk *walk, const struct place *place, struct value text);
+    const char *unbacked; /* the path of a mask with nothing behind it */
+};
+
+static bool is_named(struct bytes name, const char *const *patterns)
+{
+    SCOPED(buffer) text = {0};
+    buffer_add(&text, name);
+    while (*patterns && fnmatch(*patterns, buffer_text(&text), FNM_CASEFOLD) != 0)
+        patterns++;
+    return *patterns;
+}
+
+static enum secrecy secrecy_of(enum secrecy outer, const struct field *field, struct bytes name)
+{
+    if (outer == HEADERS)
+        return is_named(name, harmless_headers) ? PLAIN : SECRET;
+    if (bytes_is(name, "headers"))
+        return HEADERS;
+    if (outer == SECRET || (field && field->secret) || is_named(name, secret_names))
+        return SECRET;
+    return (field && field->referable) || is_named(name, address_names) ? ADDRESS : PLAIN;
+}
+
+static struct value rewrite(struct walk *walk, const struct place *place, struct value value)
+{
+    if (value.type == VALUE_STRING && place->secrecy != PLAIN)
+        return walk->visit(walk, place, value);
+    if (value.type != VALUE_ARRAY && value.type != VALUE_OBJECT)
+        return value;
+
+    struct builder out = value.type == VALUE_ARRAY ? builder_array(walk->arena) : builder_object(walk->arena);
+    EACH_ITEM(item, value) {
+        struct place inner = *place;
+        bool was_there = place->stored.type == VALUE_ARRAY && out.value.len < place->stored.len;
+        inner.stored = was_there ? place->stored.items[out.value.len] : UNDEFINED;
+        builder_add(&out, rewrite(walk, &inner, *item));
+    }
+    EACH_MEMBER(member, value) {
+        const struct field *field = place->fields ? fields_find(place->fields, member->key) : NULL;
+        struct place inner = {
+            .path = arena_printf(walk->arena, "%.128s%s%.*s", place->path, *place->path ? "." : "",
+                                 SHOW(bytes_head(member->key, 128))),
+            .fields = field ? field->fields : NULL,
+            .secrecy = secrecy_of(place->secrecy, field, member->key),
+            .stored = value_find(place->stored, member->key),
+        };
+        builder_append(&out, member->key, rewrite(walk, &inner, member->value));
+    }
+    return out.value;
+}
+
+/* The secret parts of an address, in order, as members: "@" for the user info, else by query name. Each value
+ * points into the address. */
+static struct value secret_parts(struct arena *arena, struct bytes address)
+{
+    struct builder parts = builder_object(arena);
+    struct bytes query = address;
+    struct bytes head = bytes_cut(&query, '?');
+    const char *slashes = head.len ? memmem(head.data, head.len, "://", 3) : NULL;
+    struct bytes authority = slashes ? bytes_skip(head, (size_t)(slashes - head.data) + 3) : head;
+    authority = bytes_cut(&authority, '/');
+    const char *at = authority.len ? memrchr(authority.data, '@', authority.len) : NULL;
+    if (at)
+        builder_append(&parts, BYTES("@"),
+                       value_string(bytes_head(authority, (size_t)(at - authority.data))));
+
+    while (query.data) {
+        struct bytes text = bytes_cut(&query, '&');
+        struct bytes name = bytes_cut(&text, '=');
+        SCOPED(buffer) decoded = {0};
+        if (text.len &&
+            (!decode_percent(&decoded, name) || is_named(buffer_bytes(&decoded), secret_query_names)))
+            builder_append(&parts, name, value_string(text));
+    }
+    return parts.value;
+}
+
+/* Copies what of the address precedes `part`, then `text` in its place. */
+static void replace_part(struct buffer *out, struct bytes *address, struct value part, struct bytes text)
+{
+    size_t before = (size_t)(part.chars - address->data);
+    buffer_add(out, bytes_head(*address, before));
+    buffer_add(out, text);
+    *address = bytes_skip(*address, before + part.len);
+}
+
+static struct value joined(struct arena *arena, struct buffer *out, struct bytes rest)
+{
+    buffer_add(out, rest);
+    return value_string(arena_copy(arena, buffer_bytes(out)));
+}
+
+static struct value mask_text(struct walk *walk, const struct place *place, struct value value)
+{
+    struct bytes text = value_bytes(value);
+    if (secret_is_reference(text))
+        return value_text(arena_printf(walk->arena, REDACTED "%.*s>", SHOW(text)));
+    if (place->secrecy != ADDRESS)
+        return text.len ? value_text(MASK) : value;
+    SCOPED(buffer) out = {0};
+    EACH_MEMBER(part, secret_parts(walk->arena, text))
+        replace_part(&out, &text, part->value, BYTES(MASK));
+    return joined(walk->arena, &out, text);
+}
+
+static struct value stored_or_refused(struct walk *walk, const struct place *place, struct value stored)
+{
+    if (!value_bytes(stored).len)
+        walk->unbacked = place->path;
+    return stored;
+}
+
+static struct value unmask_text(struct walk *walk, const struct place *place, struct value value)
+{
+    struct bytes text = value_bytes(value), stored = value_bytes(place->stored);
+    if (bytes_is(text, MASK) || bytes_start(text, BYTES(REDACTED)))
+        return stored_or_refused(walk, place, place->stored);
+    if (place->secrecy != ADDRESS)
+        return value;
+    if (stored.data && bytes_equal(text, value_bytes(mask_text(walk, place, place->stored))))
+        return place->stored;
+
+    struct value stored_parts = secret_parts(walk->arena, stored);
+    SCOPED(buffer) out = {0};
+    EACH_MEMBER(part, secret_parts(walk->arena, text))
+        if (bytes_is(value_bytes(part->value), MASK))
+            replace_part(&out, &text, part->value,
+                         value_bytes(stored_or_refused(walk, place, value_find(stored_parts, part->key))));
+    return joined(walk->arena, &out, text);
+}
+
+struct value mask_secrets(struct arena *arena, const struct field *fields, struct value settings)
+{
+    struct walk walk = {arena, mask_text};
+    return rewrite(&walk, &(struct place){"", fields}, settings);
+}
+
+bool unmask_secrets(struct arena *arena, const struct field *fields, struct value *settings,
+                    struct value stored, struct error *err)
+{
+    struct walk walk = {arena, unmask_text};
+    *settings = rewrite(&walk, &(struct place){"", fields, PLAIN, stored}, *settings);
+    return !walk.unbacked ||
+           error_set(err, ERR_INVALID, "%s: is a mask, and no secret is stored there; send the secret itself",
+                     walk.unbacked);
+}

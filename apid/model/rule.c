@@ -1,0 +1,173 @@
+#include "apid/model/rule.h"
+
+#include "apid/daemons.h"
+#include "apid/model/target.h"
+
+/* A rule on its way to the store. */
+struct draft {
+    struct bytes id;
+    struct value doc, warnings;
+    unsigned status;
+    rule_show_fn *show;
+};
+
+struct forward {
+    const char *type, *connector_id;
+};
+
+static const struct field forward_fields[] = {
+    FIELD(forward, type, .doc = "forwardconnector."),
+    FIELD(forward, connector_id, .required = true, .min = 1, .doc = "The id of a v1 connector."),
+    {0},
+};
+
+bool rule_check_tenant(struct bytes tenant, struct error *err)
+{
+    return !bytes_trim(tenant).len || bytes_is(tenant, "default") ||
+           error_set(err, ERR_INVALID, "there is no tenant \"%.*s\"", SHOW(bytes_head(tenant, 128)));
+}
+
+struct value rule_with_dialect(struct request *request, struct value body)
+{
+    struct value dialect = value_text(dialect_names[request->settings->rules_engine.dialect]);
+    return value_is_set(value_get(body, "dialect")) ? body
+                                                    : value_with(&request->arena, body, "dialect", dialect);
+}
+
+bool rule_of_path(struct request *request, struct value *doc)
+{
+    const struct object *rule = config_find(OBJECT_RULE, request_id(request));
+    *doc = rule ? object_value(rule, &request->arena) : UNDEFINED;
+    return rule ||
+           error_set(&request->err, ERR_NOT_FOUND, "there is no rule \"%s\"", request_id(request).data);
+}
+
+static struct value reference(struct arena *arena, struct bytes action_id)
+{
+    return OBJECT(arena, {"action", value_string(arena_copy(arena, action_id))});
+}
+
+/* {"id": name} and {"name": name} are long ways to write the name. */
+static struct value shortened(struct value item)
+{
+    bool is_name = item.type == VALUE_OBJECT && item.len == 1 && item.members[0].value.type == VALUE_STRING &&
+                   (bytes_is(item.members[0].key, "id") || bytes_is(item.members[0].key, "name"));
+    return is_name ? item.members[0].value : item;
+}
+
+/* Turns an item of `actions` into what ruled reads. Built-in actions are ruled's to check. */
+static bool resolve_action(struct arena *arena, struct value *item, struct error *err)
+{
+    if (item->type == VALUE_STRING) {
+        const struct object *action = target_find(OBJECT_ACTION, value_bytes(*item), err);
+        if (action)
+            *item = reference(arena, action->key.id);
+        return action;
+    }
+    if (bytes_is_nocase(value_bytes(value_get(*item, "type")), "forwardconnector")) {
+        struct forward forward = {0};
+        if (!fields_load(forward_fields, *item, arena, &forward, err))
+            return false;
+        *item = reference(arena, target_v1_id(arena, bytes_of(forward.connector_id)));
+        return true;
+    }
+    bool is_built_in = value_is_set(value_get(*item, "type")) || value_is_set(value_get(*item, "function"));
+    return (is_built_in && !value_is_set(value_get(*item, "action"))) ||
+           error_set(err, ERR_INVALID, "expected an action's name, or an object with a function or a type");
+}
+
+static bool add_actions(struct arena *arena, struct value actions, struct value *doc, struct error *err)
+{
+    if (actions.type != VALUE_ARRAY)
+        return error_set(err, ERR_INVALID, "actions: expected an array, not %s", value_type_name(actions));
+    struct builder given = builder_array(arena), resolved = builder_array(arena);
+    for (uint32_t i = 0; i < actions.len; i++) {
+        struct value item = shortened(actions.items[i]);
+        builder_add(&given, item);
+        if (!resolve_action(arena, &item, err))
+            return error_set(err, ERR_INVALID, "actions[%u]: %s", i, err->message);
+        builder_add(&resolved, item);
+    }
+    *doc =
+        with_members(arena, *doc, OBJECT(arena, {"actions", resolved.value}, {"given_actions", given.value}));
+    return true;
+}
+
+static bool names_action(struct value item, struct bytes action_id)
+{
+    return bytes_equal(value_bytes(value_get(item, "action")), action_id);
+}
+
+bool rule_uses_action(struct value doc, struct bytes action_id)
+{
+    EACH_ITEM(item, value_get(doc, "actions"))
+        if (names_action(*item, action_id))
+            return true;
+    return false;
+}
+
+/* It goes last, so that the others keep their places in `given_actions`. */
+static struct value with_action(struct arena *arena, struct value doc, struct bytes action_id)
+{
+    if (rule_uses_action(doc, action_id))
+        return doc;
+    struct builder actions = builder_array(arena);
+    EACH_ITEM(item, value_get(doc, "actions"))
+        builder_add(&actions, *item);
+    builder_add(&actions, reference(arena, action_id));
+    return value_with(arena, doc, "actions", actions.value);
+}
+
+struct value rule_without_action(struct arena *arena, struct value doc, struct bytes action_id)
+{
+    struct value old = value_get(doc, "actions"), old_given = value_get(doc, "given_actions");
+    struct builder actions = builder_array(arena), given = builder_array(arena);
+    for (uint32_t i = 0; i < old.len; i++) {
+        if (names_action(old.items[i], action_id))
+            continue;
+        builder_add(&actions, old.items[i]);
+        if (i < old_given.len)
+            builder_add(&given, old_given.items[i]);
+    }
+    struct value changes = OBJECT(arena, {"actions", actions.value}, {"given_actions", given.value});
+    return config_stamp(arena, with_members(arena, doc, changes), doc);
+}
+
+static bool on_committed(struct request *request)
+{
+    struct draft *draft = request->state;
+    struct value view = draft->show(&request->arena, draft->id, draft->doc);
+    return reply(
+        request, draft->status,
+        value_with(&request->arena, view, "warnings", draft->warnings.len ? draft->warnings : UNDEFINED));
+}
+
+static bool on_checked(struct request *request, struct value result)
+{
+    struct arena *arena = &request->arena;
+    struct draft *draft = request->state;
+    struct bytes into = value_bytes(value_get(result, "into"));
+    draft->warnings = value_get(result, "warnings");
+    draft->doc = value_with(arena, draft->doc, "from", value_get(result, "from"));
+    if (into.data)
+        draft->doc = with_action(arena, draft->doc, target_v1_id(arena, into));
+    config_stage(OBJECT_RULE, draft->id, draft->doc);
+    return config_commit(request, on_committed);
+}
+
+bool rule_save(struct request *request, const struct rule_settings *settings, unsigned status,
+               rule_show_fn *show)
+{
+    struct arena *arena = &request->arena;
+    struct draft *draft = request->state = ARENA_NEW(arena, draft);
+    *draft = (struct draft){.id = bytes_of(settings->id), .status = status, .show = show};
+    const struct object *old = config_find(OBJECT_RULE, draft->id);
+    struct value doc = OBJECT(
+        arena, {"name", value_text(settings->name)}, {"description", value_text(settings->description)},
+        {"metadata", settings->metadata}, {"enable", value_bool(settings->enable)},
+        {"sql", value_text(settings->sql)}, {"dialect", value_text(dialect_names[settings->dialect])},
+        {"topic_filter", value_text(settings->topic_filter)});
+    draft->doc = config_stamp(arena, doc, old ? object_value(old, arena) : UNDEFINED);
+    return add_actions(arena, settings->actions, &draft->doc, &request->err) &&
+           ask(request, ROLE_RULED, "rule.check", OBJECT(arena, {"rule", draft->doc}), on_checked);
+}

@@ -1,0 +1,163 @@
+#include "apid/routes.h"
+
+#include "apid/api/handlers.h"
+
+#define V1 "/api/v1"
+#define V5 "/api/v5"
+#define CHANGES .changes = true
+#define CONNECTORS .subject = OBJECT_CONNECTOR
+#define ACTIONS .subject = OBJECT_ACTION
+
+/* The first row that fits wins, so a fixed segment goes above a placeholder. */
+static const struct route routes[] = {
+    {"GET", "/healthz", node_health, ANYONE, "Whether all four daemons are ready."},
+    {"GET", "/status", node_status, ANYONE, "Whether the broker is running."},
+
+    {"GET", V1 "/nodes", node_describe, VIEWER, "This node's version and totals."},
+    {"GET", V1 "/rules", rules_v1_list, VIEWER, "List the rules."},
+    {"POST", V1 "/rules", rules_v1_create, ADMINISTRATOR, "Create a rule.", CHANGES},
+    {"POST", V1 "/rules/test", dry_run_v1, ADMINISTRATOR, "Try SQL on one message."},
+    {"GET", V1 "/rules/functions", rules_v1_functions, VIEWER, "List the SQL functions."},
+    {"GET", V1 "/rules/{id}", rules_v1_read, VIEWER, "Show a rule."},
+    {"DELETE", V1 "/rules/{id}", rules_delete, ADMINISTRATOR, "Delete a rule.", CHANGES},
+    {"GET", V1 "/connectors", connectors_v1_list, VIEWER, "List the v1 connectors."},
+    {"POST", V1 "/connectors", connectors_v1_create, ADMINISTRATOR, "Create or replace one.", CHANGES},
+    {"DELETE", V1 "/connectors/{id}", connectors_v1_delete, ADMINISTRATOR, "Delete one.", CHANGES},
+
+    {"GET", V5 "/rules", rules_list, VIEWER, "List the rules, by page."},
+    {"POST", V5 "/rules", rules_create, ADMINISTRATOR, "Create a rule.", CHANGES},
+    {"GET", V5 "/rules/{id}", rules_read, VIEWER, "Show a rule."},
+    {"PUT", V5 "/rules/{id}", rules_update, ADMINISTRATOR, "Change the fields given.", CHANGES},
+    {"DELETE", V5 "/rules/{id}", rules_delete, ADMINISTRATOR, "Delete a rule.", CHANGES},
+    {"GET", V5 "/rules/{id}/metrics", metrics_of_rule, VIEWER, "A rule's counters and last failures."},
+    {"PUT", V5 "/rules/{id}/metrics/reset", metrics_reset_rule, ADMINISTRATOR, "Zero a rule's counters."},
+    {"POST", V5 "/rules/{id}/test", dry_run_stored, ADMINISTRATOR, "Try a rule on one message."},
+    {"POST", V5 "/rule_test", dry_run_v5, ADMINISTRATOR, "Try SQL on one message."},
+    {"GET", V5 "/rule_engine", node_engine_read, VIEWER, "Show the rule engine's settings."},
+    {"PUT", V5 "/rule_engine", node_engine_update, ADMINISTRATOR, "Confirm the rule engine's settings."},
+
+    {"GET", V5 "/connectors", targets_list, VIEWER, "List the connectors.", CONNECTORS},
+    {"POST", V5 "/connectors", targets_create, ADMINISTRATOR, "Create a connector.", CONNECTORS, CHANGES},
+    {"GET", V5 "/connectors/{id}", targets_read, VIEWER, "Show a connector.", CONNECTORS},
+    {"PUT", V5 "/connectors/{id}", targets_update, ADMINISTRATOR, "Replace a connector.", CONNECTORS,
+     CHANGES},
+    {"DELETE", V5 "/connectors/{id}", targets_delete, ADMINISTRATOR, "Delete a connector.", CONNECTORS,
+     CHANGES},
+    {"PUT", V5 "/connectors/{id}/enable/{enable}", targets_enable, ADMINISTRATOR,
+     "Enable or disable a connector.", CONNECTORS, CHANGES},
+    {"POST", V5 "/connectors/{id}/start", targets_start, ADMINISTRATOR,
+     "Enable a connector and check its target now.", CONNECTORS, CHANGES},
+    {"POST", V5 "/connectors_probe", targets_probe, ADMINISTRATOR, "Try a connector without storing it.",
+     CONNECTORS},
+
+    {"GET", V5 "/actions", targets_list, VIEWER, "List the actions.", ACTIONS},
+    {"POST", V5 "/actions", targets_create, ADMINISTRATOR, "Create an action.", ACTIONS, CHANGES},
+    {"GET", V5 "/actions/{id}", targets_read, VIEWER, "Show an action.", ACTIONS},
+    {"PUT", V5 "/actions/{id}", targets_update, ADMINISTRATOR, "Replace an action.", ACTIONS, CHANGES},
+    {"DELETE", V5 "/actions/{id}", targets_delete, ADMINISTRATOR, "Delete an action.", ACTIONS, CHANGES},
+    {"PUT", V5 "/actions/{id}/enable/{enable}", targets_enable, ADMINISTRATOR, "Enable or disable an action.",
+     ACTIONS, CHANGES},
+    {"POST", V5 "/actions/{id}/start", targets_start, ADMINISTRATOR,
+     "Enable an action and check its target now.", ACTIONS, CHANGES},
+    {"POST", V5 "/actions/{id}/stop", targets_stop, ADMINISTRATOR, "Disable an action.", ACTIONS, CHANGES},
+    {"GET", V5 "/actions/{id}/metrics", metrics_of_action, VIEWER, "An action's counters."},
+    {"PUT", V5 "/actions/{id}/metrics/reset", metrics_reset_action, ADMINISTRATOR,
+     "Zero an action's counters."},
+    {"POST", V5 "/actions_probe", targets_probe, ADMINISTRATOR, "Try an action without storing it.", ACTIONS},
+    {"GET", V5 "/actions_summary", targets_summarize, VIEWER, "Each action's status and rules.", ACTIONS},
+    {"GET", V5 "/action_types", targets_types, VIEWER, "List the types of connectors and actions."},
+
+    {"GET", V5 "/alarms", alarms_list, VIEWER, "List every daemon's alarms, by page."},
+    {"DELETE", V5 "/alarms", alarms_forget, ADMINISTRATOR, "Forget the alarms that have ended."},
+    {"GET", V5 "/workers", node_workers, VIEWER, "List the sinkd workers and what each has done."},
+    {"GET", V5 "/dead_letters", dead_letters_list, VIEWER, "List the dead letters, by page."},
+    {"DELETE", V5 "/dead_letters", dead_letters_delete, ADMINISTRATOR, "Delete dead letters."},
+    {"POST", V5 "/dead_letters/replay", dead_letters_replay, ADMINISTRATOR, "Send dead letters again."},
+    {"DELETE", V5 "/dead_letters/{id}", dead_letters_delete, ADMINISTRATOR, "Delete one dead letter."},
+    {"POST", V5 "/dead_letters/{id}/replay", dead_letters_replay, ADMINISTRATOR,
+     "Send one dead letter again."},
+    {0},
+};
+
+static bool is_placeholder(struct bytes segment)
+{
+    return bytes_start(segment, BYTES("{"));
+}
+
+static bool path_fits(const struct route *route, struct bytes path)
+{
+    struct bytes pattern = bytes_of(route->pattern);
+    while (pattern.data && path.data) {
+        struct bytes wanted = bytes_cut(&pattern, '/'), segment = bytes_cut(&path, '/');
+        if (is_placeholder(wanted) ? !segment.len : !bytes_equal(wanted, segment))
+            return false;
+    }
+    return !pattern.data && !path.data;
+}
+
+static const struct route *find_route(const struct request *request, enum access most)
+{
+    struct bytes method = bytes_is(request->method, "HEAD") ? BYTES("GET") : request->method;
+    for (const struct route *route = routes; route->method; route++)
+        if (route->access <= most && bytes_is(method, route->method) && path_fits(route, request->path))
+            return route;
+    return NULL;
+}
+
+static bool read_placeholders(struct request *request)
+{
+    struct builder placeholders = builder_object(&request->arena);
+    for (struct bytes pattern = bytes_of(request->route->pattern), path = request->path; pattern.data;) {
+        struct bytes wanted = bytes_cut(&pattern, '/'), segment = bytes_cut(&path, '/');
+        struct value decoded;
+        if (!is_placeholder(wanted))
+            continue;
+        if (!request_decode(request, segment, &decoded))
+            return false;
+        builder_append(&placeholders, (struct bytes){wanted.data + 1, wanted.len - 2}, decoded);
+    }
+    request->placeholders = placeholders.value;
+    return true;
+}
+
+static bool refuse_stranger(struct request *request)
+{
+    request->answer.header = "WWW-Authenticate";
+    request->answer.header_text = "Bearer";
+    return reply_error(request, 401, "UNAUTHORIZED",
+                       "send a valid API key, as \"Authorization: Bearer KEY\"");
+}
+
+static bool refuse_unrouted(struct request *request)
+{
+    struct arena *arena = &request->arena;
+    const char *allowed = "";
+    for (const struct route *route = routes; route->method; route++)
+        if (path_fits(route, request->path) && !strstr(allowed, route->method))
+            allowed = arena_printf(arena, "%s%s%s", allowed, *allowed ? ", " : "", route->method);
+    if (!*allowed)
+        return error_set(&request->err, ERR_NOT_FOUND, "there is no route %s", request->path.data);
+    request->answer.header = "Allow";
+    request->answer.header_text = allowed;
+    return reply_error(request, 405, "METHOD_NOT_ALLOWED",
+                       arena_printf(arena, "this route takes %s", allowed));
+}
+
+bool routes_admit(struct request *request, struct bytes authorization)
+{
+    enum access role = auth_check(authorization);
+    request->route = find_route(request, role);
+    if (request->route)
+        return read_placeholders(request);
+    if (role == ANYONE)
+        return refuse_stranger(request);
+    if (find_route(request, ADMINISTRATOR))
+        return error_set(&request->err, ERR_DENIED, "this key's role may not do that");
+    return refuse_unrouted(request);
+}
+
+bool routes_run(struct request *request)
+{
+    const struct route *route = request->route;
+    return route->changes ? config_take_turn(request, route->handler) : route->handler(request);
+}

@@ -1,0 +1,19 @@
+/* routes: the one table of all that the API serves. */
+#pragma once
+
+#include "apid/auth.h"
+#include "apid/model/config.h"
+
+struct route {
+    const char *method;
+    const char *pattern; /* a segment in braces matches any one that is not empty */
+    handler_fn *handler;
+    enum access access; /* the least role that may call it */
+    const char *doc;
+    enum object_kind subject; /* for a handler that serves several kinds */
+    bool changes;             /* the configuration, so it waits for its turn */
+};
+
+/* The server's two handlers. */
+bool routes_admit(struct request *request, struct bytes authorization);
+bool routes_run(struct request *request);

@@ -1,0 +1,99 @@
+"""Secrets are masked when read, kept when a mask is written back, and appear nowhere else."""
+import base64
+import json
+
+from support import HOST, free_port
+
+ALL = 'SELECT * FROM "in"'
+MASK = "******"
+
+
+def everything_shown(weir):
+    paths = "connectors", "actions", "actions_summary", "alarms", "dead_letters", "/api/v1/connectors"
+    return json.dumps([weir.api.get(path) for path in paths]) + weir.log
+
+
+def test_a_document_sent_back_with_its_masks_keeps_its_secrets(start_weir, target):
+    weir = start_weir({"logging.level": "trace"})
+    headers = {"Authorization": "Bearer hush1", "X-Own": "hush2", "Content-Type": "text/plain"}
+    parameters = {"path": "/in?api%5Fkey=hush4&unit=c", "headers": {"Cookie": "hush5"}}
+    weir.api.add_action("http", "hook", {"url": target.url, "headers": headers,
+                                         "signature": {"secret": "hush3", "header_name": "X-Sig"}},
+                        parameters=parameters)
+    connector, action = weir.api.get("connectors/hook"), weir.api.get("actions/hook")
+    assert connector["headers"] == {"Authorization": MASK, "X-Own": MASK, "Content-Type": "text/plain"}
+    assert action["parameters"] == {"path": f"/in?api%5Fkey={MASK}&unit=c", "headers": {"Cookie": MASK}}
+
+    answers = [weir.api.put("connectors/hook", {**connector, "description": "new"}),
+               weir.api.put("actions/hook", {**action, "description": "new"})]
+    weir.restart()
+    weir.api.add_rule(ALL, "hook")
+    weir.mqtt().publish("in", {})
+    [request] = target.wait_for(1)
+    assert [request.headers[name] for name in ("Authorization", "X-Own", "Cookie")] == [
+        "Bearer hush1", "hush2", "hush5"]
+    assert request.path == parameters["path"]
+    assert "hush" not in json.dumps(answers) + everything_shown(weir)
+
+
+def test_the_rest_of_a_url_can_be_edited_around_its_masks(weir, target):
+    weir.api.add_http_action("hook", f"http://me:hush1@{HOST}:{target.port}/a?token=hush2")
+    weir.api.add_rule(ALL, "hook")
+    url = weir.api.get("connectors/hook")["url"]
+    assert url == f"http://{MASK}@{HOST}:{target.port}/a?token={MASK}"
+    weir.api.put("connectors/hook", {"url": url.replace("/a?", "/b?n=1&")})
+    weir.mqtt().publish("in", {})
+    [request] = target.wait_for(1)
+    assert request.path == "/b?n=1&token=hush2"
+    assert request.headers["Authorization"] == "Basic " + base64.b64encode(b"me:hush1").decode()
+
+
+def test_a_reference_is_shown_as_such_and_kept(start_weir, target):
+    weir = start_weir({"secrets.env_prefix": "HOOK_"},
+                      env={"HOOK_URL": f"{target.url}/hush1", "HOOK_KEY": "hush2"})
+    weir.api.add_http_action("hook", target.url)
+    weir.api.put("connectors/hook", {"url": "env:HOOK_URL",
+                                     "auth": {"type": "bearer", "token": "env:HOOK_KEY"}})
+    shown = weir.api.get("connectors/hook")
+    assert (shown["url"], shown["auth"]["token"]) == ("<redacted:env:HOOK_URL>", "<redacted:env:HOOK_KEY>")
+    weir.api.put("connectors/hook", {**shown, "auth": {"type": "bearer", "token": MASK}})
+    weir.api.add_rule(ALL, "hook")
+    weir.mqtt().publish("in", {})
+    [request] = target.wait_for(1)
+    assert (request.path, request.headers["Authorization"]) == ("/hush1", "Bearer hush2")
+    assert "hush" not in everything_shown(weir)
+
+
+def test_a_probe_of_a_stored_connector_may_use_its_masks(weir, start_redis):
+    redis = start_redis(password="hush1")
+    shown = weir.api.post("connectors", {"type": "redis", "name": "store",
+                                         "parameters": {"server": redis.address, "password": "hush1"}})
+    assert shown["parameters"]["password"] == MASK
+    weir.api.post("connectors_probe", shown, status=204)
+    wrong = {**shown, "parameters": {"server": redis.address, "password": "hush2"}}
+    refusal = weir.api.post("connectors_probe", wrong, status=400)
+    assert refusal["code"] == "TEST_FAILED"
+    assert "hush" not in refusal["message"] + everything_shown(weir)
+
+
+def test_a_mask_with_nothing_behind_it_is_refused(weir, target):
+    plain = {"type": "http", "name": "hook", "url": target.url, "description": MASK}
+    weir.api.post("connectors", plain, status=201)
+    for fields, path in [({"headers": {"X-Key": MASK}}, "headers.X-Key"),
+                         ({"auth": {"type": "bearer", "token": "<redacted:env:KEY>"}}, "auth.token"),
+                         ({"url": f"{target.url}?key={MASK}"}, "url")]:
+        for method, route, name in [("POST", "connectors", "new"), ("PUT", "connectors/hook", "hook"),
+                                    ("POST", "connectors_probe", "hook")]:
+            refusal = weir.api.expect(method, route, {**plain, "name": name, **fields}, status=400)
+            assert refusal["message"].startswith(f"{path}: is a mask")
+
+
+def test_no_refusal_or_failure_quotes_a_secret(weir):
+    url = f"http://me:hush@{HOST}:{free_port()}/?token=hush"
+    body = {"type": "http", "name": "hook", "url": url}
+    answers = [weir.api.post(route, {**body, **fields}, status=400) for route, fields in [
+        ("connectors", {"url": f"{url} x"}), ("connectors", {"headers": {"X-Key": "hush\r\n"}}),
+        ("connectors", {"password": "hush"}), ("connectors_probe", {})]]
+    answers += [weir.api.post("connectors", b'{"url": "hush', status=400), weir.api.post("connectors", body),
+                weir.api.post("/api/v1/connectors", {"id": "c", "kind": "webhook", "config": {"url": url}})]
+    assert "hush" not in json.dumps(answers) + everything_shown(weir)
