@@ -45,10 +45,15 @@ static void free_handle(uv_handle_t *handle)
     free(handle);
 }
 
+void loop_close_and_free(void *handle)
+{
+    uv_close(handle, free_handle);
+}
+
 void timer_stop(struct timer *timer)
 {
     if (timer->handle)
-        uv_close((uv_handle_t *)TAKE(timer->handle), free_handle);
+        loop_close_and_free(TAKE(timer->handle));
 }
 
 bool timer_is_running(const struct timer *timer)

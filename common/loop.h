@@ -28,5 +28,7 @@ void timer_start(struct timer *timer, int64_t delay_ms); /* fires once; replaces
 void timer_stop(struct timer *timer);
 bool timer_is_running(const struct timer *timer);
 
+void loop_close_and_free(void *handle); /* any libuv handle that was allocated by itself */
+
 void loop_run(void);
 void loop_stop(void); /* loop_run() returns after this turn */

@@ -43,6 +43,7 @@ common = declare_dependency(
       'settings.c',
       'store.c',
       'store_file.c',
+      'store_worker.c',
       'template.c',
       'topic.c',
       'trie.c',

@@ -16,8 +16,14 @@ struct listener_settings {
     int64_t max_connections, backlog;
 };
 
+struct workers_settings {
+    const char *bind, *secret_key_file;
+    struct texts keys;
+};
+
 struct listeners_settings {
     struct listener_settings tcp, api;
+    struct workers_settings workers;
 };
 
 struct logging_settings {

@@ -22,6 +22,7 @@ proto = declare_dependency(
       'properties.c',
       'record.c',
       'resource_opts.c',
+      'socket.c',
     ),
     implicit_include_directories: false,
     dependencies: proto_libraries,

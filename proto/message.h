@@ -40,5 +40,5 @@ struct message {
 };
 
 /* A template scope's fallback, for a scope whose context is a message: topic, payload, qos, retain,
- * clientid (or client_id), username, id and timestamp. */
+ * clientid (or client_id), username and timestamp. */
 struct value message_variable(const struct scope *scope, struct bytes name);

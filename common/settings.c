@@ -1,0 +1,128 @@
+#include "common/settings.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "common/address.h"
+#include "common/bridge/bridge.h"
+#include "common/file.h"
+
+const char *const dialect_names[] = {"payload", "emqx", NULL};
+
+static bool check_node_id(struct bytes id, struct error *err)
+{
+    for (size_t i = 0; i < id.len; i++)
+        if (!isalnum((unsigned char)id.data[i]) && !strchr("._-", id.data[i]))
+            return error_set(err, ERR_INVALID, "may hold only letters, digits, dots, dashes and underscores");
+    return true;
+}
+
+static const struct field node_fields[] = {
+    FIELD(node_settings, id, .preset = "weir-node-1", .min = 1, .max = 64, .check = check_node_id,
+          .doc = "This node's name in answers and rows."),
+    FIELD(node_settings, data_dir, .preset = "./data", .min = 1, .doc = "Where everything is stored."),
+    FIELD(node_settings, socket_dir, .min = 1,
+          .doc = "Where the daemons' sockets lie. By default, run/ in the data directory."),
+    FIELD(node_settings, max_disk, .min = 1 * MIB,
+          .doc = "Bound on stored queues. By default, the disk's free space less a reserve."),
+    FIELD(node_settings, commit_interval, .preset = "0ms", .max = 60000,
+          .doc = "Least time between commits: later acknowledgements, for fewer writes."),
+    {0},
+};
+
+#define LISTENER_FIELDS(on, address, connections)                                                            \
+    FIELD(listener_settings, enabled, .preset = on, .doc = "Whether to listen."),                            \
+        FIELD(listener_settings, bind, .preset = address, .check = address_check, .doc = "Address and port."), \
+        FIELD(listener_settings, max_connections, .preset = connections, .min = 1, .max = INT32_MAX,         \
+              .doc = "More are refused."),                                                                   \
+        FIELD(listener_settings, backlog, .preset = "1024", .min = 1, .max = INT32_MAX,                      \
+              .doc = "Connections that may wait to be accepted.")
+
+static const struct field tcp_fields[] = {LISTENER_FIELDS("true", "0.0.0.0:1883", "1000000"), {0}};
+static const struct field api_fields[] = {LISTENER_FIELDS("true", "127.0.0.1:18083", "1024"), {0}};
+
+static const struct field workers_fields[] = {
+    FIELD(workers_settings, bind, .check = address_check,
+          .doc = "Where ruled takes workers from other hosts. Without it, it takes none."),
+    FIELD(workers_settings, secret_key_file, .doc = "ruled's key, from `weir keygen`."),
+    FIELD(workers_settings, keys, .doc = "The public keys of the workers that may join."),
+    {0},
+};
+
+static const struct field listeners_fields[] = {
+    FIELD(listeners_settings, tcp, .fields = tcp_fields, .doc = "MQTT over TCP."),
+    FIELD(listeners_settings, api, .fields = api_fields, .doc = "The REST API."),
+    FIELD(listeners_settings, workers, .fields = workers_fields, .doc = "sinkd workers on other hosts."),
+    {0},
+};
+
+static const struct field logging_fields[] = {
+    FIELD(logging_settings, level, .choices = log_level_names, .preset = "info", .doc = "The least that is logged."),
+    {0},
+};
+
+static const struct field auth_fields[] = {
+    FIELD(auth_settings, allow_anonymous, .preset = "false", .doc = "Admits MQTT clients without credentials."),
+    {0},
+};
+
+static const struct field rules_engine_fields[] = {
+    FIELD(rules_engine_settings, dialect, .choices = dialect_names, .preset = "payload",
+          .doc = "The SQL dialect of new rules that name none."),
+    FIELD(rules_engine_settings, window_channel_depth, .preset = "65536", .min = 1, .max = 1000000,
+          .doc = "Messages that may wait in memory for the rules."),
+    FIELD(rules_engine_settings, backpressure_policy, .preset = "SpillToDisk",
+          .choices = CHOICES("SpillToDisk", "Block", "DropNewest", "DropOldest", "RejectPublisher"),
+          .doc = "What happens to messages past that depth."),
+    {0},
+};
+
+static const struct field sinkd_fields[] = {
+    FIELD(sinkd_settings, workers, .preset = "1", .max = 256, .doc = "How many workers `weir run` starts."),
+    {0},
+};
+
+const struct field settings_fields[] = {
+    FIELD(settings, node, .fields = node_fields),
+    FIELD(settings, listeners, .fields = listeners_fields),
+    FIELD(settings, logging, .fields = logging_fields),
+    FIELD(settings, auth, .fields = auth_fields),
+    FIELD(settings, rules_engine, .fields = rules_engine_fields, .alias = "rules"),
+    FIELD(settings, sinkd, .fields = sinkd_fields),
+    {0},
+};
+
+/* A message from fields_load() starts with the path of the key at fault. */
+static void add_line(struct value lines, struct error *err)
+{
+    struct bytes message = bytes_of(err->message);
+    struct bytes path = bytes_cut(&message, ':');
+    int64_t line = 0;
+    EACH_MEMBER(key, lines) {
+        if (bytes_start(path, key->key) && (path.len == key->key.len || strchr(".[", path.data[key->key.len])))
+            line = key->value.integer;
+    }
+    if (line)
+        error_prefix(err, "line %" PRId64, line);
+}
+
+const struct settings *settings_load(struct arena *arena, const char *path, struct error *err)
+{
+    SCOPED(arena) scratch = {0};
+    struct bytes text = BYTES("");
+    if (path && !file_read(&scratch, path, &text, err))
+        return NULL;
+
+    struct settings *settings = ARENA_NEW(arena, settings);
+    struct builder lines = builder_object(&scratch);
+    struct value document;
+    if (!bridge_parse_toml(&scratch, text, &document, &lines, err) ||
+        !fields_load(settings_fields, document, arena, settings, err)) {
+        add_line(lines.value, err);
+        error_prefix(err, "%s", path ? path : "default settings");
+        return NULL;
+    }
+    if (!settings->node.socket_dir)
+        settings->node.socket_dir = arena_printf(arena, "%s/run", settings->node.data_dir);
+    return settings;
+}

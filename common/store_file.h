@@ -1,0 +1,28 @@
+/* store_file: a store's SQLite file: its settings, format version, checksums and salvage. For store.c only. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "common/store.h"
+
+enum { STORE_PAGE_SIZE = 4096, CHECKSUM_SIZE = 8 };
+
+/* Opens or creates the file and brings it to the newest format. If it is damaged, it is first set aside and
+ * replaced by what could be read of it, and *damaged is set. */
+sqlite3 *store_file_open(const char *path, const char *const *migrations, bool *damaged, struct error *err);
+
+/* The name of a file that was set aside and is still there, or NULL. */
+const char *store_file_set_aside(struct arena *arena, const char *path);
+
+/* Has the next open treat the file as damaged. */
+void store_file_suspect(const char *path);
+
+/* Always false, with SQLite's last error in *err. */
+bool store_file_error(sqlite3 *db, struct error *err);
+MUST_USE bool store_file_run(sqlite3 *db, const char *sql, struct error *err);
+int64_t store_file_number(sqlite3 *db, const char *sql); /* -1 on failure */
+
+/* A BLOB is stored followed by its checksum. */
+struct bytes blob_seal(struct arena *arena, struct bytes content);
+/* The column, lent until the next step; undefined for a BLOB that fails its checksum. */
+struct value column_value(sqlite3_stmt *statement, int column);

@@ -1,0 +1,284 @@
+#include "common/template.h"
+
+#include <ctype.h>
+
+#include "common/encode.h"
+#include "common/json.h"
+
+/* How a placeholder's value is written. */
+enum landing { AS_TEXT, IN_JSON_STRING, AS_JSON_VALUE, IN_URL, IN_HEADER };
+
+/* Literal text, then a placeholder. */
+struct part {
+    struct bytes before, source;
+    struct value path; /* an array of steps; empty for the whole row */
+    enum landing landing;
+    struct part *next;
+};
+
+struct template
+{
+    struct part *parts;
+    struct bytes after;
+    enum template_missing missing;
+};
+
+static bool is_name_char(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || c == '-' || (c & 0x80);
+}
+
+static bool take_step(struct bytes *text, struct bytes *step)
+{
+    if (bytes_start(*text, BYTES("'")) || bytes_start(*text, BYTES("\"")) || bytes_start(*text, BYTES("`"))) {
+        char quote = text->data[0];
+        *text = bytes_skip(*text, 1);
+        *step = bytes_cut(text, quote);
+        return text->data != NULL;
+    }
+    size_t len = 0;
+    while (len < text->len && is_name_char(text->data[len]))
+        len++;
+    *step = bytes_head(*text, len);
+    *text = bytes_skip(*text, len);
+    return len > 0;
+}
+
+static bool take(struct bytes *text, struct bytes prefix)
+{
+    bool found = bytes_start(*text, prefix);
+    if (found)
+        *text = bytes_skip(*text, prefix.len);
+    return found;
+}
+
+/* Moves *text past a placeholder, if it starts with one. */
+static bool take_placeholder(struct arena *arena, struct bytes *text, struct value *path)
+{
+    struct bytes rest = *text;
+    if (!take(&rest, BYTES("${")))
+        return false;
+    struct builder steps = builder_array(arena);
+    if (!take(&rest, BYTES(".}"))) {
+        take(&rest, BYTES("."));
+        do {
+            struct bytes step;
+            if (!take_step(&rest, &step))
+                return false;
+            builder_add(&steps, value_string(step));
+        } while (take(&rest, BYTES(".")));
+        if (!take(&rest, BYTES("}")))
+            return false;
+    }
+    *path = steps.value;
+    *text = rest;
+    return true;
+}
+
+static void parse(struct arena *arena, struct bytes text, struct template *template)
+{
+    SCOPED(buffer) literal = {0};
+    struct part **last = &template->parts;
+    while (text.len) {
+        struct bytes start = text;
+        struct value path;
+        if (take(&text, BYTES("${$}"))) {
+            buffer_add_char(&literal, '$');
+        } else if (take_placeholder(arena, &text, &path)) {
+            struct part *part = *last = ARENA_NEW(arena, part);
+            *part = (struct part){arena_copy(arena, buffer_bytes(&literal)), bytes_head(start, start.len - text.len), path};
+            last = &part->next;
+            buffer_clear(&literal);
+        } else {
+            buffer_add_char(&literal, text.data[0]);
+            text = bytes_skip(text, 1);
+        }
+    }
+    template->after = arena_copy(arena, buffer_bytes(&literal));
+}
+
+static bool ends_in_string(struct bytes json, bool in_string)
+{
+    for (size_t i = 0; i < json.len; i++) {
+        if (json.data[i] == '\\')
+            i++;
+        else if (json.data[i] == '"')
+            in_string = !in_string;
+    }
+    return in_string;
+}
+
+/* A template is JSON if it is JSON, or lines of it, once each placeholder is replaced by a digit. */
+static void land_in_json(struct template *template)
+{
+    SCOPED(buffer) sample = {0};
+    for (struct part *part = template->parts; part; part = part->next)
+        buffer_printf(&sample, "%s1", part->before.data);
+    buffer_add(&sample, template->after);
+
+    SCOPED(arena) scratch = {0};
+    struct bytes whole = bytes_trim(buffer_bytes(&sample)), lines = whole;
+    struct value parsed;
+    struct error ignored;
+    bool is_json = json_parse(&scratch, whole, &parsed, &ignored) ||
+                   json_parse(&scratch, bytes_cut(&lines, '\n'), &parsed, &ignored);
+    /* One that is nearly JSON, say with a trailing comma, is still meant as JSON. */
+    bool meant_as_json = bytes_start(whole, BYTES("{")) && bytes_start(bytes_trim(bytes_skip(whole, 1)), BYTES("\""));
+    if (!meant_as_json && !(is_json && parsed.type >= VALUE_STRING))
+        return;
+
+    bool in_string = false;
+    for (struct part *part = template->parts; part; part = part->next) {
+        in_string = ends_in_string(part->before, in_string);
+        part->landing = in_string ? IN_JSON_STRING : AS_JSON_VALUE;
+    }
+}
+
+const struct template *template_compile(struct arena *arena, struct bytes text, enum template_place place,
+                                        enum template_missing missing, struct error *err)
+{
+    static const enum landing landings[] = {
+        [PLACE_TEXT] = AS_TEXT, [PLACE_BODY] = AS_TEXT, [PLACE_URL] = IN_URL, [PLACE_HEADER] = IN_HEADER};
+    if (text.len > TEMPLATE_MAX_LEN) {
+        error_set(err, ERR_INVALID, "a template holds at most %d bytes, not %zu", TEMPLATE_MAX_LEN, text.len);
+        return NULL;
+    }
+    struct template *template = ARENA_NEW(arena, template);
+    template->missing = missing;
+    parse(arena, arena_copy(arena, text), template);
+    for (struct part *part = template->parts; part; part = part->next)
+        part->landing = landings[place];
+    if (place == PLACE_BODY && template->parts)
+        land_in_json(template);
+    return template;
+}
+
+bool template_is_constant(const struct template *template)
+{
+    return !template->parts;
+}
+
+static struct value step_into(struct arena *arena, struct value from, struct bytes step)
+{
+    struct error ignored;
+    if (from.type == VALUE_STRING && !json_parse(arena, value_bytes(from), &from, &ignored))
+        return UNDEFINED;
+    struct value index;
+    if (from.type == VALUE_ARRAY && decode_number(step, &index) && index.type == VALUE_INT && index.large < from.len)
+        return from.items[index.large];
+    return value_find(from, step);
+}
+
+static struct value look_up(const struct part *part, const struct scope *scope)
+{
+    struct value value = scope->row;
+    EACH_ITEM(step, part->path) {
+        value = step_into(scope->arena, value, value_bytes(*step));
+        if (value.type == VALUE_UNDEFINED && step == part->path.items && scope->fallback)
+            value = scope->fallback(scope, value_bytes(*step));
+    }
+    return value;
+}
+
+void template_show(struct buffer *out, struct value value)
+{
+    if (value.type == VALUE_STRING)
+        buffer_add(out, value_bytes(value));
+    else
+        json_write(out, value, JSON_PLAIN);
+}
+
+/* A string that is itself one JSON value goes in as it is, which is what {"data": ${payload}} means. */
+static void write_json_value(struct arena *arena, struct buffer *out, struct value value)
+{
+    struct bytes text = value_bytes(value);
+    struct value parsed;
+    struct error ignored;
+    if (!text.len || !json_parse(arena, text, &parsed, &ignored))
+        json_write(out, value, JSON_PLAIN);
+    else if ((text.data[0] & 0x80) || text.data[text.len - 1] == '\0') /* a BOM or a NUL came with it */
+        json_write(out, parsed, JSON_PLAIN);
+    else
+        buffer_add(out, text);
+}
+
+static bool write_escaped(const struct part *part, struct bytes text, struct buffer *out, struct error *err)
+{
+    if (part->landing == IN_JSON_STRING) {
+        json_escape(out, text);
+    } else if (part->landing == IN_URL) {
+        encode_percent(out, text);
+    } else if (bytes_contain(text, BYTES("\r")) || bytes_contain(text, BYTES("\n")) ||
+               bytes_contain(text, BYTES("\0"))) {
+        return error_set(err, ERR_INVALID, "%.*s holds a line break or NUL, which a header cannot", SHOW(part->source));
+    } else {
+        buffer_add(out, text);
+    }
+    return true;
+}
+
+static bool write_value(const struct part *part, const struct scope *scope, struct value value, struct buffer *out,
+                        struct error *err)
+{
+    if (part->landing == AS_TEXT) {
+        template_show(out, value);
+        return true;
+    }
+    if (part->landing == AS_JSON_VALUE) {
+        write_json_value(scope->arena, out, value);
+        return true;
+    }
+    struct bytes text = value.type == VALUE_STRING ? value_bytes(value) : json_text(scope->arena, value);
+    return write_escaped(part, text, out, err);
+}
+
+static bool write_missing(const struct template *template, const struct part *part, struct buffer *out,
+                          struct error *err)
+{
+    if (template->missing == MISSING_FAILS)
+        return error_set(err, ERR_INVALID, "%.*s has no value", SHOW(part->source));
+    if (template->missing == MISSING_IS_UNDEFINED)
+        buffer_add(out, BYTES("undefined"));
+    else if (part->landing == AS_JSON_VALUE)
+        buffer_add(out, BYTES("null"));
+    return true;
+}
+
+static bool climbs(struct bytes url)
+{
+    for (struct bytes path = bytes_cut(&url, '?'); path.data;) {
+        struct bytes segment = bytes_cut(&path, '/');
+        if (bytes_is(segment, ".") || bytes_is(segment, ".."))
+            return true;
+    }
+    return false;
+}
+
+bool template_render(const struct template *template, const struct scope *scope, struct buffer *out,
+                     struct error *err)
+{
+    size_t start = out->len;
+    for (const struct part *part = template->parts; part; part = part->next) {
+        buffer_add(out, part->before);
+        struct value value = look_up(part, scope);
+        /* Rows show an absent key as null, and that must not pass for a value where one is required. */
+        bool missing = template->missing == MISSING_FAILS ? !value_is_set(value) : value.type == VALUE_UNDEFINED;
+        if (!(missing ? write_missing(template, part, out, err) : write_value(part, scope, value, out, err)))
+            return false;
+        if (out->len - start > TEMPLATE_MAX_OUTPUT)
+            return error_set(err, ERR_INVALID, "a template may give at most %d MB", (int)(TEMPLATE_MAX_OUTPUT / MIB));
+    }
+    buffer_add(out, template->after);
+    if (template->parts && template->parts->landing == IN_URL && climbs(bytes_skip(buffer_bytes(out), start)))
+        return error_set(err, ERR_INVALID, "a value makes a \".\" or \"..\" segment in the URL");
+    return true;
+}
+
+bool template_sole_value(const struct template *template, const struct scope *scope, struct value *out)
+{
+    const struct part *part = template->parts;
+    if (!part || part->next || part->before.len || template->after.len)
+        return false;
+    *out = look_up(part, scope);
+    return true;
+}
