@@ -14,14 +14,17 @@ bool address_parse(struct bytes text, struct sockaddr_storage *out, struct error
     struct bytes host = bytes_head(text, colon ? (size_t)(colon - text.data) : text.len);
     struct value port;
     *out = (struct sockaddr_storage){0};
-    if (decode_number(bytes_skip(text, host.len + 1), &port) && port.type == VALUE_INT && port.large <= UINT16_MAX) {
+    if (decode_number(bytes_skip(text, host.len + 1), &port) && port.type == VALUE_INT &&
+        port.large <= UINT16_MAX) {
         bool bracketed = host.len > 2 && host.data[0] == '[' && host.data[host.len - 1] == ']';
-        const char *ip = arena_copy(&arena, bracketed ? (struct bytes){host.data + 1, host.len - 2} : host).data;
+        const char *ip =
+            arena_copy(&arena, bracketed ? (struct bytes){host.data + 1, host.len - 2} : host).data;
         if ((bracketed ? uv_ip6_addr(ip, (int)port.integer, (struct sockaddr_in6 *)out)
                        : uv_ip4_addr(ip, (int)port.integer, (struct sockaddr_in *)out)) == 0)
             return true;
     }
-    return error_set(err, ERR_INVALID, "expected an address such as \"127.0.0.1:1883\" or \"[::]:1883\", not \"%.*s\"",
+    return error_set(err, ERR_INVALID,
+                     "expected an address such as \"127.0.0.1:1883\" or \"[::]:1883\", not \"%.*s\"",
                      SHOW(text));
 }
 

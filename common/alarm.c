@@ -79,10 +79,10 @@ void alarm_forget_history(void)
 static void describe(struct builder *out, const struct list *alarms)
 {
     LIST_EACH(alarm, alarms, alarm, node) {
-        struct value described =
-            OBJECT(out->arena, {"name", value_string(alarm->name)}, {"message", value_text(alarm->reason.message)},
-                   {"activated_at", value_int(alarm->activated_at)},
-                   {"deactivated_at", alarm->deactivated_at ? value_int(alarm->deactivated_at) : UNDEFINED});
+        struct value described = OBJECT(
+            out->arena, {"name", value_string(alarm->name)}, {"message", value_text(alarm->reason.message)},
+            {"activated_at", value_int(alarm->activated_at)},
+            {"deactivated_at", alarm->deactivated_at ? value_int(alarm->deactivated_at) : UNDEFINED});
         builder_add(out, value_copy(out->arena, described));
     }
 }

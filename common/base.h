@@ -5,13 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/param.h> /* MIN and MAX */
 
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CONTAINER_OF(pointer, tag, member) ((struct tag *)((char *)(pointer)-offsetof(struct tag, member)))
 
 #define KIB ((int64_t)1024)

@@ -62,7 +62,8 @@ static int parse_command_line(int argc, char **argv, struct command_line *line)
     }
     if (optind == argc)
         return KEEP_GOING;
-    fprintf(stderr, "%s: unexpected argument \"%s\"; name the file with --config\n", running->name, argv[optind]);
+    fprintf(stderr, "%s: unexpected argument \"%s\"; name the file with --config\n", running->name,
+            argv[optind]);
     return EXIT_USAGE;
 }
 

@@ -1,4 +1,5 @@
-/* daemon: what every main() does: the command line, settings, directories, signals and the service manager. */
+/* daemon: what every main() does: the command line, settings, directories, signals and the service manager.
+ */
 #pragma once
 
 #include "common/settings.h"

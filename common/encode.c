@@ -53,7 +53,8 @@ void encode_hex(struct buffer *out, struct bytes b)
 bool decode_hex(struct buffer *out, struct bytes text)
 {
     size_t len = 0;
-    if (sodium_hex2bin((uint8_t *)buffer_room(out, text.len), text.len, text.data, text.len, NULL, &len, NULL))
+    if (sodium_hex2bin((uint8_t *)buffer_room(out, text.len), text.len, text.data, text.len, NULL, &len,
+                       NULL))
         return false;
     out->len += len;
     return true;
@@ -62,7 +63,8 @@ bool decode_hex(struct buffer *out, struct bytes text)
 void encode_base64(struct buffer *out, struct bytes b)
 {
     size_t size = sodium_base64_encoded_len(b.len, sodium_base64_VARIANT_ORIGINAL);
-    sodium_bin2base64(buffer_room(out, size), size, (const uint8_t *)b.data, b.len, sodium_base64_VARIANT_ORIGINAL);
+    sodium_bin2base64(buffer_room(out, size), size, (const uint8_t *)b.data, b.len,
+                      sodium_base64_VARIANT_ORIGINAL);
     out->len += size - 1;
 }
 
@@ -73,9 +75,9 @@ bool decode_base64(struct buffer *out, struct bytes text)
         text.len--;
     bool for_urls = bytes_contain(text, BYTES("-")) || bytes_contain(text, BYTES("_"));
     size_t len = 0;
-    if (sodium_base642bin((uint8_t *)buffer_room(out, text.len), text.len, text.data, text.len, " \t\r\n", &len, NULL,
-                          for_urls ? sodium_base64_VARIANT_URLSAFE_NO_PADDING
-                                   : sodium_base64_VARIANT_ORIGINAL_NO_PADDING))
+    if (sodium_base642bin(
+            (uint8_t *)buffer_room(out, text.len), text.len, text.data, text.len, " \t\r\n", &len, NULL,
+            for_urls ? sodium_base64_VARIANT_URLSAFE_NO_PADDING : sodium_base64_VARIANT_ORIGINAL_NO_PADDING))
         return false;
     out->len += len;
     return true;

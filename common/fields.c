@@ -16,16 +16,19 @@ struct slot {
 
 static bool refuse_type(const struct slot *slot, const char *expected, struct value in)
 {
-    return error_set(slot->err, ERR_INVALID, "%s: expected %s, not %s", slot->path, expected, value_type_name(in));
+    return error_set(slot->err, ERR_INVALID, "%s: expected %s, not %s", slot->path, expected,
+                     value_type_name(in));
 }
 
 static bool check_range(const struct slot *slot, int64_t amount, const char *unit)
 {
     const struct field *field = slot->field;
     if (!slot->is_preset && amount < field->min)
-        return error_set(slot->err, ERR_INVALID, "%s: must be at least %" PRId64 "%s", slot->path, field->min, unit);
+        return error_set(slot->err, ERR_INVALID, "%s: must be at least %" PRId64 "%s", slot->path, field->min,
+                         unit);
     if (!slot->is_preset && field->max && amount > field->max)
-        return error_set(slot->err, ERR_INVALID, "%s: must be at most %" PRId64 "%s", slot->path, field->max, unit);
+        return error_set(slot->err, ERR_INVALID, "%s: must be at most %" PRId64 "%s", slot->path, field->max,
+                         unit);
     return true;
 }
 
@@ -68,17 +71,22 @@ static bool load_float(const struct slot *slot, struct value in)
     double real = in.type == VALUE_INT ? (double)in.integer : in.real;
     *(double *)slot->out = real;
     const struct field *field = slot->field;
-    return check_range(slot, real < (double)field->min ? INT64_MIN : real > (double)field->max ? INT64_MAX : field->min, "");
+    return check_range(slot,
+                       real < (double)field->min   ? INT64_MIN
+                       : real > (double)field->max ? INT64_MAX
+                                                   : field->min,
+                       "");
 }
 
 static bool load_duration(const struct slot *slot, struct value in)
 {
     struct duration *duration = slot->out;
     if (!duration_parse(value_bytes(in), duration))
-        return error_set(slot->err, ERR_INVALID, "%s: expected a duration such as \"100ms\", \"15s\" or \"1h\"",
-                         slot->path);
+        return error_set(slot->err, ERR_INVALID,
+                         "%s: expected a duration such as \"100ms\", \"15s\" or \"1h\"", slot->path);
     if (duration->ms == FOREVER)
-        return slot->field->infinite || error_set(slot->err, ERR_INVALID, "%s: cannot be infinity", slot->path);
+        return slot->field->infinite ||
+               error_set(slot->err, ERR_INVALID, "%s: cannot be infinity", slot->path);
     return check_range(slot, duration->ms, "ms");
 }
 
@@ -88,7 +96,8 @@ static bool load_size(const struct slot *slot, struct value in)
     if (in.type == VALUE_INT)
         size->bytes = in.integer;
     else if (!size_parse(value_bytes(in), size))
-        return error_set(slot->err, ERR_INVALID, "%s: expected a size such as \"512KB\" or \"256MB\"", slot->path);
+        return error_set(slot->err, ERR_INVALID, "%s: expected a size such as \"512KB\" or \"256MB\"",
+                         slot->path);
     return check_range(slot, size->bytes, "B");
 }
 
@@ -151,8 +160,8 @@ static bool load_tables(const struct slot *slot, struct value in)
     for (uint32_t i = 0; i < in.len; i++) {
         SCOPED(buffer) path = {0};
         buffer_printf(&path, "%s[%u]", slot->path, i);
-        if (!fields_load_at(buffer_text(&path), slot->field->fields, in.items[i], slot->arena, items + i * size,
-                            slot->err))
+        if (!fields_load_at(buffer_text(&path), slot->field->fields, in.items[i], slot->arena,
+                            items + i * size, slot->err))
             return false;
     }
     return check_range(slot, in.len, " items long");
@@ -183,7 +192,8 @@ static bool load_preset(struct slot slot)
     SCOPED(arena) scratch = {0};
     struct value preset = value_text(field->preset);
     slot.is_preset = true;
-    if (field->preset && !types[field->type].quoted && !json_parse(&scratch, value_bytes(preset), &preset, slot.err))
+    if (field->preset && !types[field->type].quoted &&
+        !json_parse(&scratch, value_bytes(preset), &preset, slot.err))
         return error_prefix(slot.err, "%s", slot.path);
     return (!field->preset && field->type != FIELD_TABLE) || types[field->type].load(&slot, preset);
 }
@@ -248,7 +258,8 @@ bool fields_load_at(const char *path, const struct field *fields, struct value i
     for (const struct field *field = fields; field->name; field++) {
         buffer_clear(&field_path);
         buffer_printf(&field_path, "%s%s%s", path, *path ? "." : "", field->name);
-        struct slot slot = {field, buffer_text(&field_path), arena, (char *)config + field->offset, false, err};
+        struct slot slot = {field, buffer_text(&field_path), arena, (char *)config + field->offset, false,
+                            err};
         if (!load_field(&slot, in))
             return false;
     }

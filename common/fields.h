@@ -23,7 +23,7 @@ struct texts {
 struct text_map {
     struct text_pair {
         const char *name, *text;
-    } *items; /* from an object of strings */
+    } * items; /* from an object of strings */
     size_t count;
 };
 
@@ -58,10 +58,10 @@ struct field {
      * stand for "not given". Without one the member is zero; a table gets its own rows' defaults. */
     const char *preset;
     bool required;
-    bool fixed;    /* only the preset is accepted */
-    bool secret;   /* never shown again */
+    bool fixed;     /* only the preset is accepted */
+    bool secret;    /* never shown again */
     bool referable; /* may be a reference to a secret (secret.h), as a secret may; in a map, each value */
-    bool infinite; /* a duration that may be "infinity" */
+    bool infinite;  /* a duration that may be "infinity" */
 
     /* Bounds on a number, a duration, a size, or a text's or list's length. A .max of 0 means none. */
     int64_t min, max;
@@ -92,8 +92,8 @@ struct field {
 MUST_USE bool fields_load(const struct field *fields, struct value in, struct arena *arena, void *config,
                           struct error *err);
 /* The same, for an object that lies at `path` in a larger document. */
-MUST_USE bool fields_load_at(const char *path, const struct field *fields, struct value in, struct arena *arena,
-                             void *config, struct error *err);
+MUST_USE bool fields_load_at(const char *path, const struct field *fields, struct value in,
+                             struct arena *arena, void *config, struct error *err);
 
 const struct field *fields_find(const struct field *fields, struct bytes name);
 

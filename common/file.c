@@ -44,7 +44,8 @@ bool file_replace(const char *path, struct bytes content, mode_t mode, struct er
         return fail(err, "write", path);
     for (ssize_t written; content.len && (written = write(fd, content.data, content.len)) > 0;)
         content = bytes_skip(content, (size_t)written);
-    bool replaced = (content.len == 0 && fsync(fd) == 0 && rename(draft, path) == 0) || fail(err, "write", path);
+    bool replaced =
+        (content.len == 0 && fsync(fd) == 0 && rename(draft, path) == 0) || fail(err, "write", path);
     close(fd);
     unlink(draft);
     file_sync_entry(path);

@@ -22,8 +22,8 @@ static bool is_plain_ascii(char c)
 
 static void write_escape(struct buffer *out, char c)
 {
-    static const char letters[] = {['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r',
-                                   ['\t'] = 't', ['"'] = '"',  ['\\'] = '\\'};
+    static const char letters[] = {
+        ['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't', ['"'] = '"', ['\\'] = '\\'};
     if (letters[(uint8_t)c]) {
         buffer_add(out, (struct bytes){(char[]){'\\', letters[(uint8_t)c]}, 2});
     } else {

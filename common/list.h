@@ -16,8 +16,8 @@ struct list {
 #define LIST_HEAD_ITEM(list, tag, member) LIST_ITEM((list)->first, tag, member)
 
 /* The body may remove and free the current item, but no other. */
-#define LIST_EACH(item, list, tag, member)                                            \
-    for (struct tag *item = LIST_HEAD_ITEM(list, tag, member), *item##_next_ = NULL;  \
+#define LIST_EACH(item, list, tag, member)                                           \
+    for (struct tag *item = LIST_HEAD_ITEM(list, tag, member), *item##_next_ = NULL; \
          item && (item##_next_ = LIST_ITEM(item->member.next, tag, member), true); item = item##_next_)
 
 static inline void *list_item(struct node *node, size_t offset)

@@ -42,8 +42,8 @@ void log_write(enum log_level level, const char *format, ...)
     if (to_journal)
         fprintf(stderr, "<%d>%s\n", journal_priorities[level], message);
     else
-        fprintf(stderr, "%s %s %s: %s\n", clock_rfc3339(clock_wall()).text, log_level_names[level], program_name,
-                message);
+        fprintf(stderr, "%s %s %s: %s\n", clock_rfc3339(clock_wall()).text, log_level_names[level],
+                program_name, message);
 }
 
 bool log_limit_allows(struct log_limit *limit)

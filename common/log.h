@@ -18,11 +18,11 @@ void log_write(enum log_level level, const char *format, ...) PRINTF(2);
 #define log_fatal(...) (log_write(LEVEL_ERROR, __VA_ARGS__), _Exit(EXIT_FAILURE))
 
 /* For what clients or targets can provoke at will: each call site writes at most 10 lines in 10 s. */
-#define log_limited(level, ...)                              \
-    do {                                                     \
-        static struct log_limit limit_;                      \
-        if (log_wants(level) && log_limit_allows(&limit_))   \
-            log_write(level, __VA_ARGS__);                   \
+#define log_limited(level, ...)                            \
+    do {                                                   \
+        static struct log_limit limit_;                    \
+        if (log_wants(level) && log_limit_allows(&limit_)) \
+            log_write(level, __VA_ARGS__);                 \
     } while (0)
 
 struct log_limit {

@@ -29,6 +29,6 @@ static inline void *map_item(struct bytes *key, size_t offset)
 #define MAP_GET(map, key, tag, member) MAP_ITEM(map_find(map, key), tag, member)
 
 /* In no useful order. The body must not add to the map or remove from it. */
-#define MAP_EACH(item, map, tag, member)                                                  \
+#define MAP_EACH(item, map, tag, member)                                                   \
     for (size_t item##_cursor_ = 0; item##_cursor_ != SIZE_MAX; item##_cursor_ = SIZE_MAX) \
-        for (struct tag *item; (item = MAP_ITEM(map_next(map, &item##_cursor_), tag, member));)
+        for (struct tag * item; (item = MAP_ITEM(map_next(map, &item##_cursor_), tag, member));)

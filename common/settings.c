@@ -30,12 +30,13 @@ static const struct field node_fields[] = {
     {0},
 };
 
-#define LISTENER_FIELDS(on, address, connections)                                                            \
-    FIELD(listener_settings, enabled, .preset = on, .doc = "Whether to listen."),                            \
-        FIELD(listener_settings, bind, .preset = address, .check = address_check, .doc = "Address and port."), \
-        FIELD(listener_settings, max_connections, .preset = connections, .min = 1, .max = INT32_MAX,         \
-              .doc = "More are refused."),                                                                   \
-        FIELD(listener_settings, backlog, .preset = "1024", .min = 1, .max = INT32_MAX,                      \
+#define LISTENER_FIELDS(on, address, connections)                                                    \
+    FIELD(listener_settings, enabled, .preset = on, .doc = "Whether to listen."),                    \
+        FIELD(listener_settings, bind, .preset = address, .check = address_check,                    \
+              .doc = "Address and port."),                                                           \
+        FIELD(listener_settings, max_connections, .preset = connections, .min = 1, .max = INT32_MAX, \
+              .doc = "More are refused."),                                                           \
+        FIELD(listener_settings, backlog, .preset = "1024", .min = 1, .max = INT32_MAX,              \
               .doc = "Connections that may wait to be accepted.")
 
 static const struct field tcp_fields[] = {LISTENER_FIELDS("true", "0.0.0.0:1883", "1000000"), {0}};
@@ -57,12 +58,14 @@ static const struct field listeners_fields[] = {
 };
 
 static const struct field logging_fields[] = {
-    FIELD(logging_settings, level, .choices = log_level_names, .preset = "info", .doc = "The least that is logged."),
+    FIELD(logging_settings, level, .choices = log_level_names, .preset = "info",
+          .doc = "The least that is logged."),
     {0},
 };
 
 static const struct field auth_fields[] = {
-    FIELD(auth_settings, allow_anonymous, .preset = "false", .doc = "Admits MQTT clients without credentials."),
+    FIELD(auth_settings, allow_anonymous, .preset = "false",
+          .doc = "Admits MQTT clients without credentials."),
     {0},
 };
 
@@ -99,7 +102,8 @@ static void add_line(struct value lines, struct error *err)
     struct bytes path = bytes_cut(&message, ':');
     int64_t line = 0;
     EACH_MEMBER(key, lines) {
-        if (bytes_start(path, key->key) && (path.len == key->key.len || strchr(".[", path.data[key->key.len])))
+        if (bytes_start(path, key->key) &&
+            (path.len == key->key.len || strchr(".[", path.data[key->key.len])))
             line = key->value.integer;
     }
     if (line)

@@ -54,7 +54,8 @@ static void take_health(struct store *store, struct store_health health)
     if (health.bad_checksums > store->health.bad_checksums)
         report_bad_checksum(store);
     if (health.trouble.code)
-        alarm_raise(store->failing_alarm, "cannot write to %s: %s", store->worker.path, health.trouble.message);
+        alarm_raise(store->failing_alarm, "cannot write to %s: %s", store->worker.path,
+                    health.trouble.message);
     else if (store->health.trouble.code)
         alarm_clear(store->failing_alarm);
     store->health = health;
@@ -108,8 +109,9 @@ struct store *store_open(const char *dir, const struct store_spec *spec, struct 
     }
     const char *aside = store_file_set_aside(&store->arena, worker->path);
     if (aside)
-        alarm_raise(store->damaged_alarm, "%s was damaged; its intact records were kept and the file set aside as %s",
-                    worker->path, aside);
+        alarm_raise(store->damaged_alarm,
+                    "%s was damaged; its intact records were kept and the file set aside as %s", worker->path,
+                    aside);
 
     uv_async_init(uv_default_loop(), &worker->wake_loop, on_wake);
     worker->wake_loop.data = store;

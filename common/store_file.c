@@ -20,10 +20,11 @@ enum { LARGEST_CHECKED = 64 * MIB };
 
 /* The order matters: a file that is already in WAL mode ignores page_size and auto_vacuum. An exclusive
  * connection needs no shared memory file, so it opens on a full disk too. */
-static const char pragmas[] = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 4096;"
-                              "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
-                              "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
-                              "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608;";
+static const char pragmas[] =
+    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 4096;"
+    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+    "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
+    "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608;";
 
 struct bytes blob_seal(struct arena *arena, struct bytes content)
 {
@@ -42,14 +43,16 @@ struct value column_value(sqlite3_stmt *statement, int column)
     if (type == SQLITE_INTEGER)
         return value_int(sqlite3_column_int64(statement, column));
 
-    struct bytes content = {sqlite3_column_blob(statement, column), (size_t)sqlite3_column_bytes(statement, column)};
+    struct bytes content = {sqlite3_column_blob(statement, column),
+                            (size_t)sqlite3_column_bytes(statement, column)};
     if (type != SQLITE_BLOB)
         return value_string(content);
     if (content.len < CHECKSUM_SIZE)
         return UNDEFINED;
     content.len -= CHECKSUM_SIZE;
     uint64_t checksum = XXH3_64bits(content.data, content.len);
-    return memcmp(content.data + content.len, &checksum, CHECKSUM_SIZE) == 0 ? value_string(content) : UNDEFINED;
+    return memcmp(content.data + content.len, &checksum, CHECKSUM_SIZE) == 0 ? value_string(content)
+                                                                             : UNDEFINED;
 }
 
 bool store_file_error(sqlite3 *db, struct error *err)
@@ -103,8 +106,8 @@ static bool migrate(sqlite3 *db, const char *const *migrations, int64_t last, st
         known++;
     if (version < 0 || version > known)
         return error_set(err, ERR_CONFLICT,
-                         "it has format %" PRId64 ", from a newer release; this one reads up to %" PRId64, version,
-                         known);
+                         "it has format %" PRId64 ", from a newer release; this one reads up to %" PRId64,
+                         version, known);
     for (; version < MIN(known, last); version++) {
         SCOPED(buffer) script = {0};
         buffer_printf(&script, "BEGIN; %s; PRAGMA user_version = %" PRId64 "; COMMIT", migrations[version],
@@ -122,7 +125,8 @@ static bool log_is_ruined(struct arena *arena, const char *path)
     int fd = open(arena_printf(arena, "%s-wal", path), O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    bool ruined = read(fd, header, sizeof(header)) == sizeof(header) && memcmp(header, "\x37\x7f\x06", 3) != 0;
+    bool ruined =
+        read(fd, header, sizeof(header)) == sizeof(header) && memcmp(header, "\x37\x7f\x06", 3) != 0;
     close(fd);
     return ruined;
 }
@@ -149,7 +153,8 @@ static sqlite3 *open_checked(const char *path, const char *const *migrations, st
     return migrate(db, migrations, INT64_MAX, err) ? TAKE(db) : NULL;
 }
 
-/* `select` gives a rowid and then the columns that `insert` takes. False only if the copy cannot be written. */
+/* `select` gives a rowid and then the columns that `insert` takes. False only if the copy cannot be written.
+ */
 static bool copy_row(sqlite3_stmt *select, sqlite3_stmt *insert)
 {
     for (int column = 1; column < sqlite3_column_count(select); column++) {
@@ -219,8 +224,8 @@ static bool copy_what_can_be_read(const char *path, const char *copy, const char
         return false;
 
     sqlite3_stmt *tables = NULL;
-    sqlite3_prepare_v2(to, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'", -1,
-                       &tables, NULL);
+    sqlite3_prepare_v2(to, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+                       -1, &tables, NULL);
     bool copied = store_file_run(to, "BEGIN", err);
     while (copied && sqlite3_step(tables) == SQLITE_ROW)
         copied = copy_table(from, to, (const char *)sqlite3_column_text(tables, 0), err);
@@ -234,13 +239,15 @@ static bool salvage(const char *path, const char *const *migrations, struct erro
     SCOPED(arena) arena = {0};
     const char *log = arena_printf(&arena, "%s-wal", path), *copy = arena_printf(&arena, "%s.salvaged", path);
     const char *aside = arena_printf(&arena, "%s.damaged-%" PRId64, path, clock_wall());
-    log_error("%s is damaged (%s); keeping what can be read, and the file itself as %s", path, err->message, aside);
+    log_error("%s is damaged (%s); keeping what can be read, and the file itself as %s", path, err->message,
+              aside);
 
     unlink(copy);
     unlink(arena_printf(&arena, "%s-wal", copy));
     if (!copy_what_can_be_read(path, copy, migrations, err))
         return error_prefix(err, "it is damaged, and its intact rows cannot be copied");
-    if (link(path, aside) != 0 || (rename(log, arena_printf(&arena, "%s-wal", aside)) != 0 && errno != ENOENT) ||
+    if (link(path, aside) != 0 ||
+        (rename(log, arena_printf(&arena, "%s-wal", aside)) != 0 && errno != ENOENT) ||
         rename(copy, path) != 0)
         return error_set(err, ERR_SYSTEM, "it is damaged, and cannot be set aside: %s", strerror(errno));
     unlink(arena_printf(&arena, "%s.suspect", path));

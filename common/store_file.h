@@ -1,4 +1,5 @@
-/* store_file: a store's SQLite file: its settings, format version, checksums and salvage. For store.c only. */
+/* store_file: a store's SQLite file: its settings, format version, checksums and salvage. For store.c only.
+ */
 #pragma once
 
 #include <sqlite3.h>

@@ -22,7 +22,8 @@ struct prepared {
 
 static sqlite3_stmt *prepare(struct store_worker *worker, const char *sql)
 {
-    struct prepared *known = MAP_GET(&worker->prepared, ((struct bytes){(char *)&sql, sizeof(sql)}), prepared, key);
+    struct prepared *known =
+        MAP_GET(&worker->prepared, ((struct bytes){(char *)&sql, sizeof(sql)}), prepared, key);
     if (known)
         return known->statement;
     sqlite3_stmt *statement = NULL;
@@ -39,7 +40,8 @@ static void bind_argument(sqlite3_stmt *statement, int index, struct argument ar
     if (argument.type == ARGUMENT_INT)
         sqlite3_bind_int64(statement, index, argument.integer);
     else if (argument.type == ARGUMENT_TEXT)
-        sqlite3_bind_text64(statement, index, argument.bytes.data, argument.bytes.len, SQLITE_STATIC, SQLITE_UTF8);
+        sqlite3_bind_text64(statement, index, argument.bytes.data, argument.bytes.len, SQLITE_STATIC,
+                            SQLITE_UTF8);
     else if (argument.type == ARGUMENT_BLOB)
         sqlite3_bind_blob64(statement, index, argument.bytes.data, argument.bytes.len, SQLITE_STATIC);
 }
@@ -68,7 +70,8 @@ static bool execute(struct store_worker *worker, const char *sql, const struct a
     }
     if (!done && err->code == ERR_DAMAGED) {
         store_file_suspect(worker->path);
-        log_fatal("%s is damaged (%s); the next start will keep what can be read", worker->path, err->message);
+        log_fatal("%s is damaged (%s); the next start will keep what can be read", worker->path,
+                  err->message);
     }
     return done;
 }
@@ -139,7 +142,8 @@ static bool transact(struct store_worker *worker, const struct list *commits, bo
         for (struct statement *each = job->first; each && going; each = each->next) {
             if (!all && !each->forgetting)
                 continue;
-            going = (begun || run(worker, "BEGIN", err)) && execute(worker, each->sql, each->arguments, NULL, NULL, err);
+            going = (begun || run(worker, "BEGIN", err)) &&
+                    execute(worker, each->sql, each->arguments, NULL, NULL, err);
             begun = true;
         }
     }

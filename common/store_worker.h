@@ -61,5 +61,6 @@ void store_worker_stop(struct store_worker *worker); /* after the queued jobs, u
 
 /* Runs a query on the calling thread. Damaged BLOBs are undefined. */
 typedef void store_worker_row_fn(void *context, struct value columns);
-MUST_USE bool store_worker_query(struct store_worker *worker, const char *sql, const struct argument *arguments,
-                                 store_worker_row_fn *visit, void *context, struct error *err);
+MUST_USE bool store_worker_query(struct store_worker *worker, const char *sql,
+                                 const struct argument *arguments, store_worker_row_fn *visit, void *context,
+                                 struct error *err);

@@ -86,7 +86,8 @@ static void parse(struct arena *arena, struct bytes text, struct template *templ
             buffer_add_char(&literal, '$');
         } else if (take_placeholder(arena, &text, &path)) {
             struct part *part = *last = ARENA_NEW(arena, part);
-            *part = (struct part){arena_copy(arena, buffer_bytes(&literal)), bytes_head(start, start.len - text.len), path};
+            *part = (struct part){arena_copy(arena, buffer_bytes(&literal)),
+                                  bytes_head(start, start.len - text.len), path};
             last = &part->next;
             buffer_clear(&literal);
         } else {
@@ -123,7 +124,8 @@ static void land_in_json(struct template *template)
     bool is_json = json_parse(&scratch, whole, &parsed, &ignored) ||
                    json_parse(&scratch, bytes_cut(&lines, '\n'), &parsed, &ignored);
     /* One that is nearly JSON, say with a trailing comma, is still meant as JSON. */
-    bool meant_as_json = bytes_start(whole, BYTES("{")) && bytes_start(bytes_trim(bytes_skip(whole, 1)), BYTES("\""));
+    bool meant_as_json =
+        bytes_start(whole, BYTES("{")) && bytes_start(bytes_trim(bytes_skip(whole, 1)), BYTES("\""));
     if (!meant_as_json && !(is_json && parsed.type >= VALUE_STRING))
         return;
 
@@ -164,7 +166,8 @@ static struct value step_into(struct arena *arena, struct value from, struct byt
     if (from.type == VALUE_STRING && !json_parse(arena, value_bytes(from), &from, &ignored))
         return UNDEFINED;
     struct value index;
-    if (from.type == VALUE_ARRAY && decode_number(step, &index) && index.type == VALUE_INT && index.large < from.len)
+    if (from.type == VALUE_ARRAY && decode_number(step, &index) && index.type == VALUE_INT &&
+        index.large < from.len)
         return from.items[index.large];
     return value_find(from, step);
 }
@@ -210,15 +213,16 @@ static bool write_escaped(const struct part *part, struct bytes text, struct buf
         encode_percent(out, text);
     } else if (bytes_contain(text, BYTES("\r")) || bytes_contain(text, BYTES("\n")) ||
                bytes_contain(text, BYTES("\0"))) {
-        return error_set(err, ERR_INVALID, "%.*s holds a line break or NUL, which a header cannot", SHOW(part->source));
+        return error_set(err, ERR_INVALID, "%.*s holds a line break or NUL, which a header cannot",
+                         SHOW(part->source));
     } else {
         buffer_add(out, text);
     }
     return true;
 }
 
-static bool write_value(const struct part *part, const struct scope *scope, struct value value, struct buffer *out,
-                        struct error *err)
+static bool write_value(const struct part *part, const struct scope *scope, struct value value,
+                        struct buffer *out, struct error *err)
 {
     if (part->landing == AS_TEXT) {
         template_show(out, value);
@@ -262,11 +266,13 @@ bool template_render(const struct template *template, const struct scope *scope,
         buffer_add(out, part->before);
         struct value value = look_up(part, scope);
         /* Rows show an absent key as null, and that must not pass for a value where one is required. */
-        bool missing = template->missing == MISSING_FAILS ? !value_is_set(value) : value.type == VALUE_UNDEFINED;
+        bool missing =
+            template->missing == MISSING_FAILS ? !value_is_set(value) : value.type == VALUE_UNDEFINED;
         if (!(missing ? write_missing(template, part, out, err) : write_value(part, scope, value, out, err)))
             return false;
         if (out->len - start > TEMPLATE_MAX_OUTPUT)
-            return error_set(err, ERR_INVALID, "a template may give at most %d MB", (int)(TEMPLATE_MAX_OUTPUT / MIB));
+            return error_set(err, ERR_INVALID, "a template may give at most %d MB",
+                             (int)(TEMPLATE_MAX_OUTPUT / MIB));
     }
     buffer_add(out, template->after);
     if (template->parts && template->parts->landing == IN_URL && climbs(bytes_skip(buffer_bytes(out), start)))

@@ -17,7 +17,8 @@ static bool check_text(struct bytes topic, unsigned *found, struct error *err)
     }
     *found = seen;
     if (levels > TOPIC_MAX_LEVELS)
-        return error_set(err, ERR_INVALID, "a topic has at most %d levels, not %zu", TOPIC_MAX_LEVELS, levels);
+        return error_set(err, ERR_INVALID, "a topic has at most %d levels, not %zu", TOPIC_MAX_LEVELS,
+                         levels);
     if ((seen & HAS_NUL) || ((seen & HAS_NON_ASCII) && !bytes_are_utf8(topic)))
         return error_set(err, ERR_INVALID, "a topic must be UTF-8 text without NUL");
     return true;
@@ -29,7 +30,8 @@ bool topic_check_name(struct bytes name, struct error *err)
     if (!check_text(name, &found, err))
         return false;
     return !(found & HAS_WILDCARD) ||
-           error_set(err, ERR_INVALID, "a topic to publish to cannot hold + or #, as \"%.*s\" does", SHOW(name));
+           error_set(err, ERR_INVALID, "a topic to publish to cannot hold + or #, as \"%.*s\" does",
+                     SHOW(name));
 }
 
 bool topic_check_filter(struct bytes filter, struct error *err)
@@ -41,7 +43,8 @@ bool topic_check_filter(struct bytes filter, struct error *err)
         struct bytes level = bytes_cut(&rest, '/');
         bool plus = bytes_contain(level, BYTES("+")), hash = bytes_contain(level, BYTES("#"));
         if (((plus || hash) && level.len > 1) || (hash && rest.data))
-            return error_set(err, ERR_INVALID, "+ and # must fill a whole level, and # must come last, in \"%.*s\"",
+            return error_set(err, ERR_INVALID,
+                             "+ and # must fill a whole level, and # must come last, in \"%.*s\"",
                              SHOW(filter));
     }
     return true;

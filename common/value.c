@@ -40,7 +40,8 @@ static bool keys_may_repeat(const struct member *members, size_t count)
     uint64_t seen = 0;
     for (size_t i = 0; i < count; i++) {
         struct bytes key = members[i].key;
-        size_t print = key.len ? key.len * 7 + (uint8_t)key.data[0] * (size_t)3 + (uint8_t)key.data[key.len - 1] : 0;
+        size_t print =
+            key.len ? key.len * 7 + (uint8_t)key.data[0] * (size_t)3 + (uint8_t)key.data[key.len - 1] : 0;
         uint64_t bit = (uint64_t)1 << (print % 64);
         for (size_t earlier = 0; (seen & bit) && earlier < i; earlier++)
             if (bytes_equal(members[earlier].key, key))

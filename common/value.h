@@ -122,16 +122,17 @@ static inline struct value value_get(struct value object, const char *key)
 }
 
 /* Both skip a value of another type. */
-#define EACH_ITEM(item, array)                                                                       \
-    for (const struct value item##_of_ = (array), *item = item##_of_.items;                          \
-         item##_of_.type == VALUE_ARRAY && item##_of_.len && item < item##_of_.items + item##_of_.len; item++)
-#define EACH_MEMBER(each, object)                                                      \
+#define EACH_ITEM(item, array)                                                                         \
+    for (const struct value item##_of_ = (array), *item = item##_of_.items;                            \
+         item##_of_.type == VALUE_ARRAY && item##_of_.len && item < item##_of_.items + item##_of_.len; \
+         item++)
+#define EACH_MEMBER(each, object)                                                                \
     for (const struct member each##_of_ = {.value = (object)}, *each = each##_of_.value.members; \
-         each##_of_.value.type == VALUE_OBJECT && each##_of_.value.len &&              \
-         each < each##_of_.value.members + each##_of_.value.len;                       \
+         each##_of_.value.type == VALUE_OBJECT && each##_of_.value.len &&                        \
+         each < each##_of_.value.members + each##_of_.value.len;                                 \
          each++)
 
-const char *value_type_name(struct value value); /* "a string", "an array": for messages */
+const char *value_type_name(struct value value);                  /* "a string", "an array": for messages */
 struct value value_copy(struct arena *arena, struct value value); /* deep */
 
 /* Makes an object of members whose keys may repeat: the last value wins, in the first one's place. */
@@ -154,8 +155,7 @@ void builder_put(struct builder *object, struct bytes key, struct value value); 
 struct value value_with(struct arena *arena, struct value object, const char *key, struct value value);
 
 /* OBJECT(arena, {"id", value_text(id)}, {"count", value_int(n)}) leaves out undefined members. */
-#define OBJECT(arena, ...) \
-    value_from_pairs(arena, (const struct pair[]){__VA_ARGS__, {NULL, UNDEFINED}})
+#define OBJECT(arena, ...) value_from_pairs(arena, (const struct pair[]){__VA_ARGS__, {NULL, UNDEFINED}})
 
 struct pair {
     const char *key;

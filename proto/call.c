@@ -31,7 +31,8 @@ void peer_call(struct peer *peer, const char *method, struct value arguments, re
 
     SCOPED(buffer) packed = {0};
     value_pack(&packed, arguments);
-    peer_send(peer, RECORD_CALL, &(struct call_record){question->id, bytes_of(method), buffer_bytes(&packed)});
+    peer_send(peer, RECORD_CALL,
+              &(struct call_record){question->id, bytes_of(method), buffer_bytes(&packed)});
 }
 
 static void finish_question(struct session *session, struct question *question, struct value result,
@@ -98,9 +99,11 @@ static const struct method *find_method(const struct method *methods, struct byt
     return NULL;
 }
 
-bool calls_take_call(struct session *session, const struct link_options *options, const struct call_record *record)
+bool calls_take_call(struct session *session, const struct link_options *options,
+                     const struct call_record *record)
 {
-    static const struct method everywhere[] = {{"alarms.list", list_alarms}, {"alarms.forget", forget_alarms}, {0}};
+    static const struct method everywhere[] = {
+        {"alarms.list", list_alarms}, {"alarms.forget", forget_alarms}, {0}};
     struct call *call = NEW(call);
     *call = (struct call){.session = session, .id = record->id};
     list_append(&session->answering, &call->node);

@@ -72,13 +72,13 @@ static void load_object(void *context, const struct value *columns)
         set_doc(catalog, add_object(catalog, key), value_bytes(columns[4]));
 }
 
-struct catalog *catalog_open(const char *name, struct store *store, catalog_changed_fn *changed, void *context,
-                             struct error *err)
+struct catalog *catalog_open(const char *name, struct store *store, catalog_changed_fn *changed,
+                             void *context, struct error *err)
 {
     AUTO(catalog) catalog = NEW(catalog);
     *catalog = (struct catalog){name, store, changed, context};
-    if (!store_scan(store, "SELECT catalog, kind, tenant, id, doc FROM objects ORDER BY rowid", load_object, catalog,
-                    err))
+    if (!store_scan(store, "SELECT catalog, kind, tenant, id, doc FROM objects ORDER BY rowid", load_object,
+                    catalog, err))
         return NULL;
     return TAKE(catalog);
 }
@@ -126,10 +126,12 @@ void catalog_put(struct catalog *catalog, struct object_key key, struct bytes do
     key = object->key;
     struct bytes name = bytes_of(catalog->name);
     if (doc.data)
-        store_write(catalog->store, "INSERT INTO objects VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET doc = ?5",
-                    SQL_TEXT(name), SQL_TEXT(key.kind), SQL_TEXT(key.tenant), SQL_TEXT(key.id), SQL_BLOB(doc));
+        store_write(
+            catalog->store, "INSERT INTO objects VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET doc = ?5",
+            SQL_TEXT(name), SQL_TEXT(key.kind), SQL_TEXT(key.tenant), SQL_TEXT(key.id), SQL_BLOB(doc));
     else
-        store_write(catalog->store, "DELETE FROM objects WHERE catalog = ? AND kind = ? AND tenant = ? AND id = ?",
+        store_write(catalog->store,
+                    "DELETE FROM objects WHERE catalog = ? AND kind = ? AND tenant = ? AND id = ?",
                     SQL_TEXT(name), SQL_TEXT(key.kind), SQL_TEXT(key.tenant), SQL_TEXT(key.id));
     set_doc(catalog, object, doc);
     if (!doc.data) {

@@ -11,8 +11,8 @@
 #include "common/store.h"
 
 /* For the first migration of a store that keeps catalogs. */
-#define CATALOG_SCHEMA                                                                                       \
-    "CREATE TABLE objects (catalog TEXT, kind TEXT, tenant TEXT, id TEXT, doc BLOB,"                         \
+#define CATALOG_SCHEMA                                                               \
+    "CREATE TABLE objects (catalog TEXT, kind TEXT, tenant TEXT, id TEXT, doc BLOB," \
     "                      UNIQUE (catalog, kind, tenant, id));"
 
 struct object_key {
@@ -33,16 +33,16 @@ typedef void catalog_changed_fn(void *context, struct object *object);
 
 struct catalog;
 
-/* Loads the store's copy. Later changes are added to the store's next commit, which is the caller's to ask for.
- * `changed` may be NULL. */
-struct catalog *catalog_open(const char *name, struct store *store, catalog_changed_fn *changed, void *context,
-                             struct error *err);
+/* Loads the store's copy. Later changes are added to the store's next commit, which is the caller's to ask
+ * for. `changed` may be NULL. */
+struct catalog *catalog_open(const char *name, struct store *store, catalog_changed_fn *changed,
+                             void *context, struct error *err);
 void catalog_free(struct catalog *catalog); /* accepts NULL */
 DEFINE_CLEANUP(catalog);
 
 uint64_t catalog_digest(const struct catalog *catalog);
 struct object *catalog_find(const struct catalog *catalog, struct object_key key);
-const struct list *catalog_objects(const struct catalog *catalog); /* oldest first, by .node */
+const struct list *catalog_objects(const struct catalog *catalog);           /* oldest first, by .node */
 struct value object_value(const struct object *object, struct arena *arena); /* its document, parsed */
 
 /* A `doc` whose .data is NULL removes the object. Storing the same document again does nothing. */

@@ -35,8 +35,8 @@ static bool is_listed(const struct doorman *doorman, struct bytes key, struct by
     for (size_t i = 0; i < doorman->keys.count; i++)
         if (strcmp(doorman->keys.items[i], text) == 0)
             return true;
-    log_limited(LEVEL_WARN, "refused a worker at %.*s: its key %s is not in listeners.workers.keys", SHOW(address),
-                text);
+    log_limited(LEVEL_WARN, "refused a worker at %.*s: its key %s is not in listeners.workers.keys",
+                SHOW(address), text);
     return false;
 }
 
@@ -46,14 +46,18 @@ static void answer_requests(struct socket *socket)
     while (socket_receive(socket, &request)) {
         bool listed = is_listed(CONTAINER_OF(socket, doorman, socket), parts_get(&request, ZAP_CLIENT_KEY),
                                 parts_get(&request, ZAP_ADDRESS));
-        struct bytes reply[] = {parts_get(&request, ZAP_VERSION), parts_get(&request, ZAP_REQUEST_ID),
-                                listed ? BYTES("200") : BYTES("400"), BYTES(""), BYTES(""), BYTES("")};
+        struct bytes reply[] = {parts_get(&request, ZAP_VERSION),
+                                parts_get(&request, ZAP_REQUEST_ID),
+                                listed ? BYTES("200") : BYTES("400"),
+                                BYTES(""),
+                                BYTES(""),
+                                BYTES("")};
         socket_send(socket, reply, ARRAY_LEN(reply));
     }
 }
 
-bool curve_serve(struct socket *socket, struct doorman *doorman, const char *secret_key, struct texts client_keys,
-                 struct error *err)
+bool curve_serve(struct socket *socket, struct doorman *doorman, const char *secret_key,
+                 struct texts client_keys, struct error *err)
 {
     if (!check_key(secret_key, "the secret key", err))
         return false;

@@ -15,4 +15,5 @@ struct doorman {
 
 MUST_USE bool curve_serve(struct socket *socket, struct doorman *doorman, const char *secret_key,
                           struct texts client_keys, struct error *err);
-MUST_USE bool curve_join(struct socket *socket, const char *secret_key, const char *server_key, struct error *err);
+MUST_USE bool curve_join(struct socket *socket, const char *secret_key, const char *server_key,
+                         struct error *err);

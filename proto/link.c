@@ -40,7 +40,8 @@ const char *link_endpoint(struct arena *arena, const struct settings *settings, 
     struct error ignored; /* binding or connecting will report it */
     if (strlen(dir) + strlen("/mqttd.sock") >= sizeof(((struct sockaddr_un *)0)->sun_path) &&
         file_make_dir(dir, 0700, &ignored))
-        dir = arena_printf(arena, "/proc/self/fd/%d", open(dir, O_PATH | O_CLOEXEC)); /* a shorter name for it */
+        dir = arena_printf(arena, "/proc/self/fd/%d",
+                           open(dir, O_PATH | O_CLOEXEC)); /* a shorter name for it */
     return arena_printf(arena, "ipc://%s/%s.sock", dir, role_names[server]);
 }
 
@@ -138,7 +139,8 @@ static bool take_hello(struct session *session, const struct hello_record *hello
     struct link *link = session->link;
     struct peer *peer = &session->peer;
     if (hello->version != PROTOCOL_VERSION) {
-        log_limited(LEVEL_ERROR, "a peer on %s speaks protocol %" PRIu64 ", not %d; run one release everywhere",
+        log_limited(LEVEL_ERROR,
+                    "a peer on %s speaks protocol %" PRIu64 ", not %d; run one release everywhere",
                     link->endpoint, hello->version, PROTOCOL_VERSION);
         return false;
     }
@@ -191,7 +193,8 @@ static void take_frame(struct link *link, struct parts *parts)
     struct record record;
     if (!record_read(&reader, &record) || record.type != RECORD_FRAME)
         return;
-    struct session *session = session_for(link, link->listening ? parts_get(parts, 0) : BYTES(""), record.frame);
+    struct session *session =
+        session_for(link, link->listening ? parts_get(parts, 0) : BYTES(""), record.frame);
     if (!session)
         return;
     if (record.frame.sequence != ++session->frames_received) {
@@ -256,7 +259,8 @@ static void flush(struct task *task)
         end_session(unreachable, "its connection is closed");
 
     /* With ZMQ_IMMEDIATE a socket can send exactly while it is connected. */
-    if (!link->listening && !link->sessions.first && link->may_greet && socket_can(&link->socket, ZMQ_POLLOUT)) {
+    if (!link->listening && !link->sessions.first && link->may_greet &&
+        socket_can(&link->socket, ZMQ_POLLOUT)) {
         link->may_greet = false;
         start_session(link, BYTES(""), random_u64());
     }
@@ -297,7 +301,9 @@ static void reconnect_if_lonely(struct link *link)
     link->lonely_beats = session && session->state == SESSION_UP ? 0 : link->lonely_beats + 1;
     if (link->lonely_beats > SILENT_BEATS) {
         log_limited(LEVEL_WARN, "no answer from %s%s", link->endpoint,
-                    is_tcp(link) ? "; check the address, the server's key, and that this worker's key is listed" : "");
+                    is_tcp(link)
+                        ? "; check the address, the server's key, and that this worker's key is listed"
+                        : "");
         link->lonely_beats = 0;
         zmq_disconnect(link->socket.zmq, link->endpoint);
         zmq_connect(link->socket.zmq, link->endpoint);
@@ -328,8 +334,13 @@ static void beat(struct timer *timer)
 static struct link *link_new(const char *endpoint, const struct link_options *options, bool listening)
 {
     struct link *link = NEW(link);
-    *link = (struct link){*options, xstrdup(endpoint), listening, .may_greet = true, .flush.run = flush,
-                          .heartbeat.run = beat, .more_to_read = xmalloc(sizeof(uv_idle_t))};
+    *link = (struct link){*options,
+                          xstrdup(endpoint),
+                          listening,
+                          .may_greet = true,
+                          .flush.run = flush,
+                          .heartbeat.run = beat,
+                          .more_to_read = xmalloc(sizeof(uv_idle_t))};
     uv_idle_init(uv_default_loop(), link->more_to_read);
     link->more_to_read->data = &link->socket;
     socket_open(&link->socket, listening ? ZMQ_ROUTER : ZMQ_DEALER, on_socket_ready);
@@ -353,7 +364,8 @@ struct link *link_listen(const char *endpoint, const struct link_options *option
 {
     AUTO(link) link = link_new(endpoint, options, true);
     socket_set(&link->socket, ZMQ_ROUTER_MANDATORY, 1);
-    if (is_tcp(link) && !curve_serve(&link->socket, &link->doorman, options->secret_key, options->client_keys, err))
+    if (is_tcp(link) &&
+        !curve_serve(&link->socket, &link->doorman, options->secret_key, options->client_keys, err))
         return NULL;
     if (zmq_bind(link->socket.zmq, endpoint) == 0)
         return TAKE(link);

@@ -11,4 +11,5 @@ struct value properties_to_value(struct arena *arena, struct bytes wire);
 
 /* Appends one of the properties that a publish may carry on. A number may be given as text. */
 MUST_USE bool properties_add(struct buffer *wire, struct bytes name, struct value value, struct error *err);
-MUST_USE bool properties_add_user(struct buffer *wire, struct bytes key, struct bytes value, struct error *err);
+MUST_USE bool properties_add_user(struct buffer *wire, struct bytes key, struct bytes value,
+                                  struct error *err);

@@ -104,7 +104,8 @@ static bool unpack(struct record_reader *reader, msgpack_object *out, size_t *le
         msgpack_zone_init(&reader->zone, ZONE_CHUNK);
     else if (reader->zone.chunk_list.free < (MOST_SLOTS + 1) * sizeof(*out))
         msgpack_zone_clear(&reader->zone);
-    return msgpack_unpack(reader->rest.data, reader->rest.len, len, &reader->zone, out) >= MSGPACK_UNPACK_EXTRA_BYTES;
+    return msgpack_unpack(reader->rest.data, reader->rest.len, len, &reader->zone, out) >=
+           MSGPACK_UNPACK_EXTRA_BYTES;
 }
 
 bool record_read(struct record_reader *reader, struct record *out)
@@ -139,7 +140,8 @@ struct value row_value(const struct row *row, struct arena *arena)
 {
     struct value value;
     struct error ignored;
-    if (row->exact.len ? value_unpack(arena, row->exact, &value) : json_parse(arena, row->body, &value, &ignored))
+    if (row->exact.len ? value_unpack(arena, row->exact, &value)
+                       : json_parse(arena, row->body, &value, &ignored))
         return value;
     return value_string(row->body);
 }

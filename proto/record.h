@@ -75,7 +75,8 @@ struct credit_record {
     uint64_t bytes;
 };
 
-/* One result of a rule, for one action. For a republish, .message is what to publish and the rest is empty. */
+/* One result of a rule, for one action. For a republish, .message is what to publish and the rest is empty.
+ */
 struct row {
     struct message message; /* what it came from, with the row's key as .id, and .payload only if needed */
     struct bytes body;      /* as JSON; or the payload untouched, from a rule without SQL */
@@ -86,8 +87,8 @@ struct row {
 
 /* Comes before a target's first lease and whenever it changes. Leases already given keep the old one. */
 struct define_record {
-    uint64_t target;           /* REPUBLISH_TARGET is never defined */
-    struct bytes connector_id; /* targets with the same id and document share one open connector */
+    uint64_t target;                /* REPUBLISH_TARGET is never defined */
+    struct bytes connector_id;      /* targets with the same id and document share one open connector */
     struct bytes connector, action; /* their documents, as JSON */
 };
 

@@ -60,7 +60,8 @@ bool socket_can(struct socket *socket, int event)
 bool socket_send(struct socket *socket, const struct bytes *parts, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (zmq_send(socket->zmq, parts[i].data, parts[i].len, ZMQ_DONTWAIT | (i + 1 < count ? ZMQ_SNDMORE : 0)) < 0)
+        if (zmq_send(socket->zmq, parts[i].data, parts[i].len,
+                     ZMQ_DONTWAIT | (i + 1 < count ? ZMQ_SNDMORE : 0)) < 0)
             return false;
     return true;
 }

@@ -19,7 +19,12 @@ static struct bytes copy(struct arena *arena, std::string_view text)
 template <typename Container> static size_t count(Container container)
 {
     size_t size = container.size();
-    return size < 0xffffff ? size : std::distance(container.begin(), container.end());
+    if (size < 0xffffff)
+        return size;
+    size = 0;
+    for (auto each = container.begin(); each != container.end(); ++each)
+        size++;
+    return size;
 }
 
 static struct value convert(struct arena *arena, dom::element element)
@@ -27,7 +32,8 @@ static struct value convert(struct arena *arena, dom::element element)
     switch (element.type()) {
     case dom::element_type::OBJECT: {
         dom::object object = element.get_object().value_unsafe();
-        auto *members = static_cast<struct member *>(arena_alloc(arena, count(object) * sizeof(struct member)));
+        auto *members =
+            static_cast<struct member *>(arena_alloc(arena, count(object) * sizeof(struct member)));
         size_t len = 0;
         for (auto [key, child] : object)
             members[len++] = {copy(arena, key), convert(arena, child)};
@@ -108,7 +114,7 @@ const char *bridge_parse_json(struct arena *arena, const char *text, size_t len,
 {
     static thread_local dom::parser parser;
     dom::element root;
-    error_code failure = parser.parse(text, len).get(root);
+    auto failure = parser.parse(text, len).get(root);
     if (!failure)
         *out = convert(arena, root);
     if (len > largest_kept)

@@ -25,7 +25,8 @@ static struct value convert(struct arena *arena, const toml::node &node, const s
     if (const auto *items = node.as_array()) {
         struct builder array = builder_array(arena);
         for (const auto &child : *items)
-            builder_add(&array, convert(arena, child, path + "[" + std::to_string(array.value.len) + "]", lines));
+            builder_add(&array,
+                        convert(arena, child, path + "[" + std::to_string(array.value.len) + "]", lines));
         return array.value;
     }
     if (const auto *integer = node.as_integer())

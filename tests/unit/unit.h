@@ -5,11 +5,11 @@
 
 #include "common/bytes.h"
 
-#define assert_bytes(actual, expected)                                                                       \
-    do {                                                                                                     \
-        struct bytes actual_ = (actual);                                                                     \
-        const char *expected_ = (expected);                                                                  \
-        ck_assert_msg(bytes_is(actual_, expected_), "got \"%.*s\", not \"%s\"", SHOW(actual_), expected_);   \
+#define assert_bytes(actual, expected)                                                                     \
+    do {                                                                                                   \
+        struct bytes actual_ = (actual);                                                                   \
+        const char *expected_ = (expected);                                                                \
+        ck_assert_msg(bytes_is(actual_, expected_), "got \"%.*s\", not \"%s\"", SHOW(actual_), expected_); \
     } while (0)
 
 static inline int run_tests(const char *name, const TTest *const *tests)
