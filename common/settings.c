@@ -80,8 +80,27 @@ static const struct field rules_engine_fields[] = {
     {0},
 };
 
+static bool check_tcp_endpoint(struct bytes text, struct error *err)
+{
+    return bytes_start(text, BYTES("tcp://")) || error_set(err, ERR_INVALID, "expected tcp://host:port");
+}
+
+static const struct field instance_fields[] = {
+    FIELD(sinkd_instance, name, .required = true, .doc = "The worker's --name."),
+    FIELD(sinkd_instance, connectors, .required = true, .min = 1, .doc = "The connectors that it serves."),
+    {0},
+};
+
 static const struct field sinkd_fields[] = {
     FIELD(sinkd_settings, workers, .preset = "1", .max = 256, .doc = "How many workers `weir run` starts."),
+    FIELD(sinkd_settings, connectors, .min = 1,
+          .doc = "The connectors that workers serve, by name or id. By default, all."),
+    FIELD(sinkd_settings, instances, .fields = instance_fields, .item_size = sizeof(struct sinkd_instance),
+          .doc = "Workers that have a list of connectors of their own."),
+    FIELD(sinkd_settings, connect, .check = check_tcp_endpoint,
+          .doc = "A ruled on another host, to join instead of this host's."),
+    FIELD(sinkd_settings, server_key, .doc = "That ruled's public key."),
+    FIELD(sinkd_settings, secret_key_file, .doc = "This worker's key, from `weir keygen`."),
     {0},
 };
 
@@ -92,6 +111,7 @@ const struct field settings_fields[] = {
     FIELD(settings, auth, .fields = auth_fields),
     FIELD(settings, rules_engine, .fields = rules_engine_fields, .alias = "rules"),
     FIELD(settings, sinkd, .fields = sinkd_fields),
+    FIELD(settings, secrets, .fields = secrets_fields),
     {0},
 };
 

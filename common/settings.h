@@ -3,6 +3,7 @@
 
 #include "common/fields.h"
 #include "common/log.h"
+#include "common/secret.h"
 
 struct node_settings {
     const char *id, *data_dir, *socket_dir;
@@ -45,8 +46,16 @@ struct rules_engine_settings {
     enum backpressure_policy backpressure_policy;
 };
 
+struct sinkd_instance {
+    const char *name;
+    struct texts connectors;
+};
+
 struct sinkd_settings {
     int64_t workers;
+    struct texts connectors; /* none: all */
+    struct tables instances; /* of struct sinkd_instance */
+    const char *connect, *server_key, *secret_key_file;
 };
 
 struct settings {
@@ -56,6 +65,7 @@ struct settings {
     struct auth_settings auth;
     struct rules_engine_settings rules_engine;
     struct sinkd_settings sinkd;
+    struct secrets_settings secrets;
 };
 
 extern const struct field settings_fields[];

@@ -191,8 +191,7 @@ void template_show(struct buffer *out, struct value value)
         json_write(out, value, JSON_PLAIN);
 }
 
-/* A string that is itself one JSON value goes in as it is, which is what {"data": ${payload}} means. */
-static void write_json_value(struct arena *arena, struct buffer *out, struct value value)
+void template_show_json(struct arena *arena, struct buffer *out, struct value value)
 {
     struct bytes text = value_bytes(value);
     struct value parsed;
@@ -229,7 +228,7 @@ static bool write_value(const struct part *part, const struct scope *scope, stru
         return true;
     }
     if (part->landing == AS_JSON_VALUE) {
-        write_json_value(scope->arena, out, value);
+        template_show_json(scope->arena, out, value);
         return true;
     }
     struct bytes text = value.type == VALUE_STRING ? value_bytes(value) : json_text(scope->arena, value);

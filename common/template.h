@@ -49,3 +49,6 @@ bool template_sole_value(const struct template *template, const struct scope *sc
 
 /* A value as a template shows it: a string as it is, anything else as JSON. */
 void template_show(struct buffer *out, struct value value);
+/* As one JSON value. A string that is itself one goes in as it is, which is what {"data": ${payload}} means.
+ */
+void template_show_json(struct arena *arena, struct buffer *out, struct value value);

@@ -133,6 +133,14 @@ const struct row *batch_row(const struct batch *batch, size_t index)
     return &part_of(batch)->items[index]->row;
 }
 
+static struct value row_variable(const struct scope *scope, struct bytes name)
+{
+    const struct message *message = scope->context;
+    if (!bytes_is(name, "idempotency_key"))
+        return message_variable(scope, name);
+    return value_string(arena_copy(scope->arena, bytes_of(id_text(message->id).text)));
+}
+
 const struct scope *batch_scope(struct batch *batch, size_t index)
 {
     struct part *part = part_of(batch);
@@ -140,7 +148,7 @@ const struct scope *batch_scope(struct batch *batch, size_t index)
     if (part->scope.context != &row->message) {
         arena_reset(&part->scratch);
         part->scope =
-            (struct scope){&part->scratch, row_value(row, &part->scratch), message_variable, &row->message};
+            (struct scope){&part->scratch, row_value(row, &part->scratch), row_variable, &row->message};
     }
     return &part->scope;
 }

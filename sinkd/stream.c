@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include "common/arena.h"
 #include "common/loop.h"
 
 enum { DIAL_MS = 5000 }; /* for an address that has another behind it */

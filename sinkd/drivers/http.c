@@ -6,7 +6,6 @@
 #include <xxhash.h>
 
 #include "common/encode.h"
-#include "common/json.h"
 #include "sinkd/http/verdict.h"
 
 enum { REPLY_KEPT = 4 * KIB, HEAD_MAX_LEN = 128 * KIB };
@@ -275,20 +274,6 @@ static bool render_body(struct batch *batch, size_t index, struct buffer *storag
     return true;
 }
 
-/* Whatever the text holds, it becomes one item: a payload can neither break the array nor add to it. */
-static void add_item(struct buffer *array, struct bytes text, struct arena *scratch)
-{
-    struct value value;
-    struct error not_json;
-    arena_reset(scratch);
-    if (!json_parse(scratch, text, &value, &not_json))
-        json_write(array, value_string(text), JSON_PLAIN);
-    else if (text.data[0] == '\xef' || memchr(text.data, '\0', text.len)) /* a BOM, or a C string's end */
-        json_write(array, value, JSON_PLAIN);
-    else
-        buffer_add(array, text);
-}
-
 /* Marks the rows that cannot be rendered. False if that leaves none. *key is the hash of the others' keys. */
 static bool render_array(struct batch *batch, struct http_request *request, struct id *key, struct error *err)
 {
@@ -303,7 +288,8 @@ static bool render_array(struct batch *batch, struct http_request *request, stru
             continue;
         }
         buffer_add_char(&request->storage, keys.len ? ',' : '[');
-        add_item(&request->storage, item, &scratch);
+        arena_reset(&scratch);
+        template_show_json(&scratch, &request->storage, value_string(item));
         buffer_add(&keys, (struct bytes){(const char *)&batch_row(batch, i)->message.id, sizeof(struct id)});
     }
     buffer_add_char(&request->storage, ']');

@@ -44,9 +44,9 @@ static void set_pem(CURL *easy, const char *path_or_pem, CURLoption as_path, CUR
 {
     if (!path_or_pem)
         return;
+    struct curl_blob text = {(void *)path_or_pem, strlen(path_or_pem), CURL_BLOB_COPY};
     if (ssl_is_pem(path_or_pem))
-        curl_easy_setopt(easy, as_text,
-                         &(struct curl_blob){(void *)path_or_pem, strlen(path_or_pem), CURL_BLOB_COPY});
+        curl_easy_setopt(easy, as_text, &text);
     else
         curl_easy_setopt(easy, as_path, path_or_pem);
 }
