@@ -1,0 +1,138 @@
+#include "mqttd/control.h"
+
+#include "mqttd/client/stall.h"
+#include "mqttd/config.h"
+#include "mqttd/feed/feed.h"
+#include "mqttd/feed/outlet.h"
+#include "mqttd/feed/republish.h"
+#include "mqttd/feed/rules.h"
+#include "mqttd/journal.h"
+
+static struct link *control_link;
+static struct peer *ruled;
+
+struct late_reply {
+    struct waiter waiter;
+    struct call *call;
+};
+
+static void send_late_reply(struct waiter *waiter)
+{
+    struct late_reply *late = CONTAINER_OF(waiter, late_reply, waiter);
+    call_reply(late->call, UNDEFINED);
+    free(late);
+}
+
+static void reply_after_commit(struct call *call, uint64_t ticket)
+{
+    struct late_reply *late = NEW(late_reply);
+    *late = (struct late_reply){.waiter.run = send_late_reply, .call = call};
+    if (journal_has(ticket))
+        send_late_reply(&late->waiter);
+    else
+        journal_wait(&late->waiter, ticket);
+}
+
+static bool check_catalog(struct value arguments, struct error *err)
+{
+    struct bytes name = value_bytes(value_get(arguments, "catalog"));
+    return bytes_is(name, "rules") || error_set(err, ERR_NOT_FOUND, "mqttd keeps no catalog \"%.*s\"", SHOW(name));
+}
+
+static void apply_catalog(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    struct error err;
+    if (check_catalog(arguments, &err) && rules_apply(arguments, &err))
+        reply_after_commit(call, rules_ticket());
+    else
+        call_fail(call, &err);
+}
+
+static void snapshot_catalog(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    struct error err;
+    if (check_catalog(arguments, &err))
+        call_reply(call, catalog_snapshot(rules_catalog(), call_arena(call)));
+    else
+        call_fail(call, &err);
+}
+
+static void report_status(void *context, struct call *call, struct value arguments)
+{
+    (void)context, (void)arguments;
+    call_reply(call, OBJECT(call_arena(call), {"connections", value_uint(clients_connected())},
+                            {"feed_dropped", value_uint(feed_dropped())}));
+}
+
+static void block_feed(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    rules_block(value_get(arguments, "rules"));
+    stalls_retry();
+    call_reply(call, UNDEFINED);
+}
+
+static const struct method methods[] = {
+    {"catalog.apply", apply_catalog},
+    {"catalog.snapshot", snapshot_catalog},
+    {"feed.block", block_feed},
+    {"status", report_status},
+    {0},
+};
+
+/* A ruled that was killed may not have been missed yet when the next one comes. */
+static void peer_up(void *context, struct peer *peer)
+{
+    (void)context;
+    if (peer->role != ROLE_RULED)
+        return;
+    if (ruled)
+        peer_drop(ruled);
+    ruled = peer;
+}
+
+static void peer_down(void *context, struct peer *peer)
+{
+    (void)context;
+    if (peer != ruled)
+        return;
+    ruled = NULL;
+    outlet_pause();
+    republish_abandon();
+    rules_block(UNDEFINED);
+    stalls_retry();
+}
+
+static void take_record(void *context, struct peer *peer, const struct record *record)
+{
+    (void)context;
+    if (peer != ruled)
+        return;
+    if (record->type == RECORD_LEASE) {
+        republish_lease(peer, &record->lease);
+    } else if (record->type == RECORD_CONFIRM) {
+        outlet_confirm(record->confirm);
+    } else if (record->type == RECORD_RESUME) {
+        outlet_resume(peer, &record->resume);
+        stalls_retry();
+    } else if (record->type == RECORD_CREDIT) {
+        outlet_credit(record->credit.bytes);
+        stalls_retry();
+    }
+}
+
+bool control_start(struct error *err)
+{
+    static struct arena arena;
+    struct link_options options = {.role = ROLE_MQTTD, .name = "mqttd", .up = peer_up, .down = peer_down,
+                                   .record = take_record, .methods = methods};
+    control_link = link_listen(link_endpoint(&arena, config, ROLE_MQTTD), &options, err);
+    return control_link != NULL;
+}
+
+void control_stop(void)
+{
+    link_free(TAKE(control_link));
+}

@@ -1,0 +1,147 @@
+#include "mqttd/feed/rules.h"
+
+#include "common/packed.h"
+#include "common/topic.h"
+#include "common/vector.h"
+#include "mqttd/feed/feed.h"
+#include "mqttd/journal.h"
+#include "mqttd/routing/interest.h"
+
+/* An object's .data. */
+struct rule {
+    struct tenant *tenant;
+    VECTOR(struct watch *) watches;
+    bool blocked;
+};
+
+static struct catalog *catalog;
+static uint64_t last_ticket;
+
+static struct watch *find_watch(struct tenant *tenant, struct bytes filter, struct bytes second_filter)
+{
+    SCOPED(buffer) key = {0};
+    buffer_add(&key, filter);
+    buffer_add_char(&key, '\0');
+    buffer_add(&key, second_filter);
+    struct watch *watch = MAP_GET(&tenant->watches, buffer_bytes(&key), watch, key);
+    if (watch)
+        return watch;
+
+    watch = NEW(watch);
+    watch->interest.kind = INTEREST_WATCH;
+    watch->second_filter = watch->key = bytes_copy(buffer_bytes(&key));
+    watch->filter = bytes_cut(&watch->second_filter, '\0');
+    map_add(&tenant->watches, &watch->key);
+    interest_add(tenant, filter, &watch->interest);
+    return watch;
+}
+
+static void add_watch(struct rule *rule, struct bytes filter, struct bytes second_filter)
+{
+    struct error err;
+    if (!topic_check_filter(filter, &err))
+        return;
+    struct watch *watch = find_watch(rule->tenant, filter, second_filter);
+    watch->rules++;
+    watch->blocked_rules += rule->blocked;
+    VECTOR_ADD(&rule->watches, watch);
+}
+
+static void remove_watches(struct rule *rule)
+{
+    VECTOR_EACH(each, &rule->watches) {
+        struct watch *watch = *each;
+        watch->blocked_rules -= rule->blocked;
+        if (--watch->rules)
+            continue;
+        interest_remove(rule->tenant, watch->filter, &watch->interest);
+        map_remove(&rule->tenant->watches, &watch->key);
+        bytes_free(watch->key);
+        free(watch);
+    }
+    rule->watches.count = 0;
+}
+
+static void add_watches(struct rule *rule, struct value doc)
+{
+    struct value enable = value_get(doc, "enable"), from = value_get(doc, "from");
+    struct bytes topic_filter = value_bytes(value_get(doc, "topic_filter"));
+    if (value_is_set(enable) && !value_is_true(enable))
+        return;
+    if (from.type != VALUE_ARRAY || from.len == 0)
+        add_watch(rule, topic_filter, BYTES(""));
+    EACH_ITEM(filter, from)
+        add_watch(rule, value_bytes(*filter), bytes_equal(value_bytes(*filter), topic_filter) ? BYTES("") : topic_filter);
+}
+
+static void follow_change(void *context, struct object *object)
+{
+    (void)context;
+    if (!bytes_is(object->key.kind, "rule"))
+        return;
+    if (!object->data)
+        object->data = NEW(rule);
+    struct rule *rule = object->data;
+    rule->tenant = tenant_get(object->key.tenant);
+    remove_watches(rule);
+    if (object->doc.data) {
+        SCOPED(arena) arena = {0};
+        add_watches(rule, object_value(object, &arena));
+    } else {
+        free(rule->watches.items);
+        free(TAKE(object->data));
+    }
+}
+
+bool rules_open(struct error *err)
+{
+    catalog = catalog_open("rules", journal_store(), follow_change, NULL, err);
+    return catalog != NULL;
+}
+
+const struct catalog *rules_catalog(void)
+{
+    return catalog;
+}
+
+bool rules_apply(struct value change, struct error *err)
+{
+    if (!catalog_check_base(catalog, change, err))
+        return false;
+    uint64_t before = catalog_digest(catalog);
+    catalog_apply(catalog, change);
+    if (catalog_digest(catalog) == before)
+        return true;
+
+    SCOPED(arena) arena = {0};
+    SCOPED(buffer) packed = {0};
+    value_pack(&packed, value_with(&arena, change, "catalog", UNDEFINED));
+    feed_mark(buffer_bytes(&packed), catalog_digest(catalog));
+    last_ticket = journal_ask();
+    return true;
+}
+
+uint64_t rules_ticket(void)
+{
+    return last_ticket;
+}
+
+static void set_blocked(const struct object *object, bool blocked)
+{
+    struct rule *rule = object ? object->data : NULL;
+    if (!rule || rule->blocked == blocked)
+        return;
+    rule->blocked = blocked;
+    VECTOR_EACH(watch, &rule->watches)
+        (*watch)->blocked_rules = blocked ? (*watch)->blocked_rules + 1 : (*watch)->blocked_rules - 1;
+}
+
+void rules_block(struct value rules)
+{
+    LIST_EACH(object, catalog_objects(catalog), object, node)
+        set_blocked(object, false);
+    EACH_ITEM(name, rules) {
+        struct object_key key = {BYTES("rule"), value_bytes(value_get(*name, "tenant")), value_bytes(value_get(*name, "id"))};
+        set_blocked(catalog_find(catalog, key), true);
+    }
+}

@@ -1,0 +1,139 @@
+#include "mqttd/net/listener.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "common/address.h"
+#include "common/vector.h"
+#include "mqttd/config.h"
+
+enum { ACCEPTS_PER_TURN = 64, SPARE_FILES = 16, REST_MS = 100 };
+
+struct door {
+    struct listener *listener;
+    int fd;
+    uv_poll_t poll;
+    struct timer rest;
+};
+
+static struct listener listeners[] = {{.name = "tcp", .transport = &tcp_transport}};
+static VECTOR(struct door *) doors;
+static accept_fn *on_accept;
+static int64_t file_limit;
+
+/* The last few descriptors are kept for the store and the links, and to turn clients away with. */
+static bool has_room(const struct listener *listener, int fd)
+{
+    if (listener->connections >= listener->settings->max_connections)
+        log_limited(LEVEL_WARN, "refused a client: listeners.%s.max_connections is reached", listener->name);
+    else if (fd >= file_limit - SPARE_FILES)
+        log_limited(LEVEL_WARN, "refused a client: the limit of %lld open files is reached", (long long)file_limit);
+    else
+        return true;
+    return false;
+}
+
+static void rest_door(struct door *door)
+{
+    log_limited(LEVEL_WARN, "cannot accept a client: %s", strerror(errno));
+    uv_poll_stop(&door->poll);
+    timer_start(&door->rest, REST_MS);
+}
+
+static void accept_clients(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct door *door = CONTAINER_OF(poll, door, poll);
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        struct sockaddr_storage address = {0};
+        int fd = accept4(door->fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)},
+                         SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0) {
+            if (errno != EAGAIN && errno != ECONNABORTED)
+                rest_door(door);
+            return;
+        }
+        if (has_room(door->listener, fd)) {
+            setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+            on_accept(door->listener, fd, remote_of(&address));
+        } else {
+            close(fd);
+        }
+    }
+}
+
+static void watch_door(struct timer *rest)
+{
+    uv_poll_start(&CONTAINER_OF(rest, door, rest)->poll, UV_READABLE, accept_clients);
+}
+
+static void add_door(struct listener *listener, int fd)
+{
+    struct door *door = NEW(door);
+    *door = (struct door){.listener = listener, .fd = fd, .rest.run = watch_door};
+    uv_poll_init(uv_default_loop(), &door->poll, fd);
+    watch_door(&door->rest);
+    VECTOR_ADD(&doors, door);
+}
+
+static void take_passed_sockets(void)
+{
+    char **names = NULL;
+    int count = sd_listen_fds_with_names(true, &names);
+    for (int i = 0; i < count; i++) {
+        struct listener *listener = &listeners[0];
+        for (size_t other = 1; other < ARRAY_LEN(listeners); other++)
+            if (strcmp(names[i], listeners[other].name) == 0)
+                listener = &listeners[other];
+        if (listener->settings->enabled)
+            add_door(listener, SD_LISTEN_FDS_START + i);
+        free(names[i]);
+    }
+    free(names);
+}
+
+static bool bind_unless_passed(struct listener *listener, struct error *err)
+{
+    VECTOR_EACH(door, &doors)
+        if ((*door)->listener == listener)
+            return true;
+    int fd = address_listen(listener->settings->bind, (int)listener->settings->backlog, err);
+    if (fd < 0)
+        return error_prefix(err, "listeners.%s.bind", listener->name);
+    add_door(listener, fd);
+    log_info("listening for MQTT on %s (%s)", listener->settings->bind, listener->name);
+    return true;
+}
+
+static void raise_file_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    file_limit = sysconf(_SC_OPEN_MAX);
+}
+
+bool listeners_start(accept_fn *accept, struct error *err)
+{
+    on_accept = accept;
+    listeners[0].settings = &config->listeners.tcp;
+    raise_file_limit();
+    take_passed_sockets();
+    for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
+        if (listeners[i].settings->enabled && !bind_unless_passed(&listeners[i], err))
+            return false;
+    return true;
+}
+
+void listeners_stop(void)
+{
+    VECTOR_EACH(door, &doors) {
+        timer_stop(&(*door)->rest);
+        uv_close((uv_handle_t *)&(*door)->poll, NULL);
+        close((*door)->fd);
+    }
+}

@@ -1,0 +1,13 @@
+/* retained: the last retained message of each topic. All are in memory, and in the store. */
+#pragma once
+
+#include "common/error.h"
+#include "mqttd/parcel.h"
+#include "mqttd/tenant.h"
+
+MUST_USE bool retained_load(struct error *err);
+
+/* An empty payload removes the topic's message. At QoS 1 or 2 the change is in the next commit;
+ * at QoS 0 a topic's last change is stored every few seconds. */
+void retained_put(struct tenant *tenant, struct parcel *parcel);
+void retained_save(void); /* adds the changes that wait to the next commit */

@@ -1,0 +1,203 @@
+#include "mqttd/routing/router.h"
+
+#include "common/topic.h"
+#include "mqttd/feed/feed.h"
+#include "mqttd/journal.h"
+#include "mqttd/routing/interest.h"
+#include "mqttd/routing/retained.h"
+#include "mqttd/session/queue.h"
+#include "proto/mqtt/packet.h"
+
+/* A session gets one copy, however many of its subscriptions match. */
+struct recipient {
+    struct session *session;
+    uint32_t identifiers; /* the place of its last one, counted from 1 */
+    uint8_t qos;
+    bool keeps_retain, shared;
+};
+
+struct identifier {
+    uint32_t number, previous;
+};
+
+/* Who wants the message being routed. */
+static struct audience {
+    const struct publication *publication;
+    VECTOR(struct recipient) recipients;
+    VECTOR(struct identifier) identifiers;
+    bool persistent; /* a persistent session is to get it at QoS 1 or 2 */
+    bool rules, blocked_rules;
+} audience;
+
+static struct recipient *find_recipient(struct session *session, bool shared)
+{
+    if (!shared && session->place < audience.recipients.count) {
+        struct recipient *earlier = &audience.recipients.items[session->place];
+        if (earlier->session == session && !earlier->shared)
+            return earlier;
+    }
+    if (!shared)
+        session->place = audience.recipients.count;
+    VECTOR_ADD(&audience.recipients, (struct recipient){.session = session, .shared = shared});
+    return &audience.recipients.items[audience.recipients.count - 1];
+}
+
+static void add_subscription(const struct subscription *subscription, bool shared)
+{
+    const struct interest *interest = &subscription->interest;
+    if (interest->options & OPTION_NO_LOCAL && subscription->session == audience.publication->sender)
+        return;
+    struct recipient *recipient = find_recipient(subscription->session, shared);
+    uint8_t qos = MIN(interest->options & OPTION_QOS, parcel_qos(&audience.publication->parcel));
+    recipient->qos = MAX(recipient->qos, qos);
+    recipient->keeps_retain |= interest->options & OPTION_RETAIN_AS_PUBLISHED;
+    audience.persistent |= qos && subscription->session->saved;
+    if (interest->identifier) {
+        VECTOR_ADD(&audience.identifiers, (struct identifier){interest->identifier, recipient->identifiers});
+        recipient->identifiers = audience.identifiers.count;
+    }
+}
+
+/* Members take turns. One that keeps up goes before one that is behind, and that before one that is away. */
+static const struct subscription *pick_member(struct group *group)
+{
+    struct subscription *picked = LIST_HEAD_ITEM(&group->members, subscription, interest.node);
+    LIST_EACH(member, &group->members, subscription, interest.node) {
+        bool keeps_up = queue_keeps_up(member->session);
+        if (keeps_up || (member->session->client && !picked->session->client))
+            picked = member;
+        if (keeps_up)
+            break;
+    }
+    list_remove(&group->members, &picked->interest.node);
+    list_append(&group->members, &picked->interest.node);
+    return picked;
+}
+
+static void add_watch(const struct watch *watch)
+{
+    const struct publication *publication = audience.publication;
+    if (publication->skips_rules ||
+        (watch->second_filter.len && !topic_matches(watch->second_filter, publication->parcel.message.topic)))
+        return;
+    audience.rules = true;
+    audience.blocked_rules |= watch->blocked_rules > 0;
+}
+
+static void add_chain(void *context, void *first)
+{
+    (void)context;
+    for (struct interest *each = first; each; each = LIST_ITEM(each->node.next, interest, node)) {
+        if (each->kind == INTEREST_SUBSCRIPTION)
+            add_subscription(CONTAINER_OF(each, subscription, interest), false);
+        else if (each->kind == INTEREST_GROUP)
+            add_subscription(pick_member(CONTAINER_OF(each, group, interest)), true);
+        else
+            add_watch(CONTAINER_OF(each, watch, interest));
+    }
+}
+
+static void gather_audience(const struct publication *publication)
+{
+    audience.publication = publication;
+    audience.recipients.count = audience.identifiers.count = 0;
+    audience.persistent = audience.rules = audience.blocked_rules = false;
+    trie_match_name(&publication->tenant->filters, publication->parcel.message.topic, add_chain, NULL);
+}
+
+static enum routing find_room(const struct publication *publication, bool durable)
+{
+    enum feed_room room = audience.rules ? feed_room(durable) : FEED_OPEN;
+    if (room == FEED_REFUSING)
+        return ROUTING_REFUSED;
+    if (durable) {
+        const struct message *message = &publication->parcel.message;
+        bool only_frees = message->flags & MESSAGE_RETAIN && !message->payload.len && !audience.rules;
+        if (audience.blocked_rules || (journal_is_full() && !only_frees))
+            return ROUTING_FULL;
+    }
+    if (room == FEED_BUSY || (durable && journal_is_behind()))
+        return ROUTING_BUSY;
+    if (room == FEED_DROPPING) {
+        feed_count_dropped(1);
+        audience.rules = false;
+    }
+    return ROUTED;
+}
+
+/* As properties, valid until the next call. */
+static struct bytes encode_identifiers(const struct identifier *all, uint32_t place)
+{
+    static struct buffer encoded;
+    encoded.len = 0;
+    for (; place; place = all[place - 1].previous)
+        property_add_number(&encoded, PROPERTY_SUBSCRIPTION_ID, all[place - 1].number);
+    return (struct bytes){encoded.data, encoded.len};
+}
+
+static void deliver(struct parcel *parcel, uint64_t ticket)
+{
+    struct offer offer = {.parcel = parcel, .ticket = ticket};
+    VECTOR_EACH(recipient, &audience.recipients) {
+        offer.qos = recipient->qos;
+        offer.retain = recipient->keeps_retain && parcel->message.flags & MESSAGE_RETAIN;
+        offer.identifiers = encode_identifiers(audience.identifiers.items, recipient->identifiers);
+        queue_offer(recipient->session, &offer);
+    }
+}
+
+/* For messages that the feed gives no position. */
+static struct id next_id(void)
+{
+    static struct id last;
+    if (!last.low++)
+        last.high = random_u64();
+    return last;
+}
+
+enum routing router_publish(struct publication *publication)
+{
+    struct parcel *parcel = &publication->parcel;
+    bool retain = parcel->message.flags & MESSAGE_RETAIN;
+    gather_audience(publication);
+    bool durable = parcel_qos(parcel) && (publication->durable || audience.rules || audience.persistent || retain);
+    enum routing routing = publication->cannot_wait ? ROUTED : find_room(publication, durable);
+    if (routing != ROUTED)
+        return routing;
+
+    if (audience.rules)
+        parcel->message.id = feed_add(&parcel->message);
+    else if (!parcel->message.id.high)
+        parcel->message.id = next_id();
+    parcel_start_expiry(parcel);
+    if (retain)
+        retained_put(publication->tenant, parcel);
+
+    /* Were QoS 2 to leave before its commit, a crash would have the sender repeat it. */
+    uint64_t ticket = durable ? journal_ask() : 0;
+    deliver(parcel, parcel_qos(parcel) == 2 ? ticket : 0);
+    parcel_drop(parcel);
+    publication->durable = durable;
+    return audience.rules || audience.recipients.count ? ROUTED : ROUTED_TO_NOBODY;
+}
+
+struct replay {
+    struct session *session;
+    struct offer offer;
+};
+
+static void replay_one(void *context, void *parcel)
+{
+    const struct replay *replay = context;
+    struct offer offer = replay->offer;
+    offer.parcel = parcel;
+    offer.qos = MIN(offer.qos, parcel_qos(parcel));
+    queue_offer(replay->session, &offer);
+}
+
+void router_replay(struct session *session, struct bytes filter, uint8_t qos, uint32_t identifier, uint64_t ticket)
+{
+    struct replay replay = {session, {.qos = qos, .retain = true, .replayed = true, .ticket = ticket}};
+    replay.offer.identifiers = encode_identifiers(&(struct identifier){identifier}, identifier != 0);
+    trie_match_filter(&session->tenant->retained, filter, replay_one, &replay);
+}

@@ -1,0 +1,284 @@
+#include "mqttd/session/queue.h"
+
+#include "mqttd/client/deliver.h"
+#include "mqttd/client/reply.h"
+#include "mqttd/config.h"
+#include "mqttd/session/backlog.h"
+
+enum {
+    CLEAN_BYTES = 64 * MIB,
+    PERSISTENT_BYTES = 4 * MIB,
+    QOS0_BYTES = 16 * MIB,
+    /* Once all queues together hold this much, each is held to little. */
+    ALL_QUEUES_BYTES = 256 * MIB,
+    LITTLE_BYTES = 64 * KIB,
+};
+
+static size_t all_queues_bytes;
+
+static void pump_after_commit(struct waiter *waiter)
+{
+    queue_pump(CONTAINER_OF(waiter, queue, waiter)->session);
+}
+
+static struct queue *queue_of(struct session *session)
+{
+    if (!session->queue) {
+        session->queue = NEW(queue);
+        *session->queue = (struct queue){.session = session, .waiter.run = pump_after_commit};
+    }
+    return session->queue;
+}
+
+static size_t weight_of(const struct delivery *delivery)
+{
+    return sizeof(*delivery) + (delivery->replayed ? 0 : parcel_size(delivery->parcel));
+}
+
+void queue_load(struct queue *queue, const struct delivery *delivery)
+{
+    *ring_push(&queue->ring) = *delivery;
+    queue->bytes += weight_of(delivery);
+    bool first_to_queue = !delivery->replayed && delivery->parcel->queues++ == 0;
+    all_queues_bytes += first_to_queue ? weight_of(delivery) : sizeof(*delivery);
+}
+
+static void unload(struct queue *queue, struct delivery *delivery)
+{
+    queue->bytes -= weight_of(delivery);
+    bool last_to_queue = !delivery->replayed && --delivery->parcel->queues == 0;
+    all_queues_bytes -= last_to_queue ? weight_of(delivery) : sizeof(*delivery);
+    parcel_drop(TAKE(delivery->parcel));
+    free(TAKE(delivery->identifiers));
+}
+
+static void finish(struct queue *queue, struct delivery *delivery)
+{
+    delivery->state = DELIVERY_DONE;
+    if (delivery->stored)
+        backlog_remove(queue, delivery);
+}
+
+static void trim(struct queue *queue)
+{
+    for (; queue->sent && ring_at(&queue->ring, 0)->state == DELIVERY_DONE; queue->sent--)
+        ring_pop(&queue->ring);
+}
+
+static uint64_t oldest_sequence(const struct queue *queue)
+{
+    return queue->ring.count ? ring_at(&queue->ring, 0)->sequence : queue->loaded;
+}
+
+static bool window_admits(const struct queue *queue, uint64_t sequence)
+{
+    return queue->in_flight < queue->session->client->window && sequence - oldest_sequence(queue) < PACKET_IDS;
+}
+
+/* Sends the next in the ring. A QoS 2 message that the client may have seen is completed, expired or not. */
+static void transmit(struct queue *queue, struct parcel *parcel, struct bytes identifiers)
+{
+    struct client *client = queue->session->client;
+    struct delivery *delivery = ring_at(&queue->ring, queue->sent++);
+    struct mqtt_publish publish = {.qos = delivery->qos, .retain = delivery->retain, .id = delivery_id(delivery),
+                                   .dup = delivery->qos && delivery->sequence < queue->first_unsent,
+                                   .properties = identifiers};
+    queue->first_unsent = MAX(queue->first_unsent, delivery->sequence + 1);
+
+    bool awaits_answer = true;
+    if (delivery->state == DELIVERY_RELEASED)
+        reply_ack(client, MQTT_PUBREL, publish.id, MQTT_OK, false);
+    else if (parcel->holders && parcel_has_expired(parcel) && !(publish.dup && publish.qos == 2))
+        awaits_answer = false;
+    else
+        awaits_answer = deliver_publish(client, parcel, &publish) && publish.qos;
+    if (awaits_answer)
+        queue->in_flight++;
+    else
+        finish(queue, delivery);
+}
+
+static bool may_leave(struct queue *queue, const struct delivery *delivery)
+{
+    if (!journal_has(delivery->ticket)) {
+        journal_wait(&queue->waiter, delivery->ticket);
+        return false;
+    }
+    return (!delivery->qos || window_admits(queue, delivery->sequence)) &&
+           connection_has_room(&queue->session->client->connection);
+}
+
+void queue_pump(struct session *session)
+{
+    struct queue *queue = session->queue;
+    if (!queue || !session->client)
+        return;
+    for (; queue->sent < queue->ring.count; trim(queue)) {
+        struct delivery *delivery = ring_at(&queue->ring, queue->sent);
+        if (!may_leave(queue, delivery))
+            return;
+        if (!delivery->qos && !delivery->replayed) {
+            /* One from before a restart was never counted. */
+            queue->qos0_count -= MIN(queue->qos0_count, 1);
+            queue->qos0_bytes -= MIN(queue->qos0_bytes, delivery->parcel->message.payload.len);
+        }
+        transmit(queue, delivery->parcel, bytes_of(delivery->identifiers));
+        unload(queue, delivery);
+    }
+    if (queue->loaded < queue->next)
+        backlog_fetch(queue);
+}
+
+bool queue_keeps_up(const struct session *session)
+{
+    const struct queue *queue = session->queue;
+    return session->client && (!queue || (queue->sent == queue->ring.count && queue->loaded == queue->next));
+}
+
+static bool memory_is_full(const struct queue *queue)
+{
+    size_t most = queue->session->saved ? PERSISTENT_BYTES : CLEAN_BYTES;
+    return queue->bytes >= (all_queues_bytes >= ALL_QUEUES_BYTES ? LITTLE_BYTES : most);
+}
+
+bool queue_is_full(const struct session *session)
+{
+    return session->queue && !session->saved && memory_is_full(session->queue);
+}
+
+/* Names the bound that a message which has to wait would pass, or gives NULL. */
+static const char *bound_in_the_way(const struct queue *queue, const struct offer *offer, bool needs_disk)
+{
+    const struct session_settings *limits = &config->session;
+    uint64_t waiting = queue->ring.count - queue->sent + (queue->next - queue->loaded);
+    if (needs_disk && (!offer->qos || offer->replayed) && journal_is_full())
+        return "the disk bound";
+    if (offer->replayed)
+        return NULL;
+    if (queue_is_full(queue->session) || (!offer->qos && queue->qos0_bytes >= QOS0_BYTES))
+        return "its bound in bytes";
+    if (!offer->qos)
+        return queue->qos0_count >= (size_t)limits->max_qos0_backlog ? "session.max_qos0_backlog" : NULL;
+    return limits->max_offline_queue && waiting >= (uint64_t)limits->max_offline_queue ? "session.max_offline_queue"
+                                                                                       : NULL;
+}
+
+static struct delivery number_offer(struct queue *queue, struct offer *offer, bool store)
+{
+    struct delivery delivery = {.sequence = queue->next++, .ticket = offer->ticket, .qos = offer->qos,
+                                .retain = offer->retain, .replayed = offer->replayed, .stored = store};
+    if (store)
+        backlog_add(queue, &delivery, offer);
+    return delivery;
+}
+
+static void send_now(struct queue *queue, struct offer *offer)
+{
+    *ring_push(&queue->ring) = number_offer(queue, offer, queue->session->saved);
+    queue->loaded = queue->next;
+    transmit(queue, offer->parcel, offer->identifiers);
+    trim(queue);
+}
+
+static void send_later(struct queue *queue, struct offer *offer)
+{
+    struct session *session = queue->session;
+    bool overflows = session->saved && (!session->client || queue->loaded < queue->next || memory_is_full(queue));
+    bool needs_disk = overflows || (session->saved && offer->qos);
+    const char *bound = bound_in_the_way(queue, offer, needs_disk);
+    if (bound) {
+        log_limited(LEVEL_WARN, "dropped a QoS %d message for \"%.*s\", whose queue is at %s", offer->qos,
+                    SHOW(session->id), bound);
+        return;
+    }
+    if (!offer->qos && !offer->replayed) {
+        queue->qos0_count++;
+        queue->qos0_bytes += offer->parcel->message.payload.len;
+    }
+    struct delivery delivery = number_offer(queue, offer, needs_disk);
+    if (!overflows) {
+        delivery.parcel = parcel_hold(offer->parcel);
+        delivery.identifiers = offer->identifiers.len ? (char *)bytes_copy(offer->identifiers).data : NULL;
+        queue_load(queue, &delivery);
+        queue->loaded = queue->next;
+    }
+    queue_pump(session);
+}
+
+void queue_offer(struct session *session, struct offer *offer)
+{
+    struct client *client = session->client;
+    bool way_is_clear = queue_keeps_up(session) && !offer->ticket && connection_has_room(&client->connection);
+    if (way_is_clear && !offer->qos) {
+        deliver_publish(client, offer->parcel,
+                        &(struct mqtt_publish){.retain = offer->retain, .properties = offer->identifiers});
+    } else if (client || offer->qos) {
+        struct queue *queue = queue_of(session);
+        (way_is_clear && window_admits(queue, queue->next) ? send_now : send_later)(queue, offer);
+    }
+}
+
+/* Once the client has PUBREL it forgets the id, so the message must never be sent again, even after a crash. */
+static void release(struct queue *queue, struct delivery *delivery)
+{
+    if (delivery->stored && delivery->state == DELIVERY_OPEN)
+        backlog_release(queue, delivery);
+    delivery->state = DELIVERY_RELEASED;
+    reply_ack(queue->session->client, MQTT_PUBREL, delivery_id(delivery), MQTT_OK, delivery->stored);
+}
+
+enum mqtt_reason queue_acknowledge(struct session *session, enum mqtt_type type, const struct mqtt_answer *answer)
+{
+    struct queue *queue = session->queue;
+    struct delivery *delivery = queue ? ring_find(&queue->ring, queue->sent, answer->id) : NULL;
+    bool wants_release = type == MQTT_PUBREC && answer->reason < MQTT_FAILED;
+    if (!delivery || delivery->state == DELIVERY_DONE) {
+        /* While some are still to be sent again it may be for one of those, which will get its own answer. */
+        if (wants_release && queue_keeps_up(session))
+            reply_ack(session->client, MQTT_PUBREL, answer->id, MQTT_ID_NOT_FOUND, false);
+        return MQTT_OK;
+    }
+    if ((type == MQTT_PUBACK) != (delivery->qos == 1) || (type == MQTT_PUBCOMP && delivery->state == DELIVERY_OPEN))
+        return MQTT_PROTOCOL_ERROR;
+    if (wants_release) {
+        release(queue, delivery);
+        return MQTT_OK;
+    }
+    queue->in_flight--;
+    finish(queue, delivery);
+    trim(queue);
+    queue_pump(session);
+    return MQTT_OK;
+}
+
+void queue_park(struct session *session)
+{
+    struct queue *queue = session->queue;
+    if (!queue)
+        return;
+    queue->loaded = oldest_sequence(queue);
+    for (uint32_t i = queue->sent; i < queue->ring.count; i++)
+        unload(queue, ring_at(&queue->ring, i));
+    free(queue->ring.items);
+    queue->ring = (struct ring){0};
+    queue->sent = queue->in_flight = 0;
+    queue->qos0_count = queue->qos0_bytes = 0;
+    journal_cancel(&queue->waiter);
+    backlog_cancel_fetch(queue);
+}
+
+void queue_restore(struct session *session, uint64_t oldest, uint64_t next, uint64_t first_unsent)
+{
+    struct queue *queue = queue_of(session);
+    queue->loaded = oldest;
+    queue->next = next;
+    queue->first_unsent = first_unsent;
+}
+
+void queue_free(struct session *session)
+{
+    if (session->queue && session->saved)
+        backlog_remove_all(session->queue);
+    queue_park(session);
+    free(TAKE(session->queue));
+}

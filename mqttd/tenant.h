@@ -1,0 +1,16 @@
+/* tenant: a broker within the broker. Nothing that is routed crosses from one to another. */
+#pragma once
+
+#include "common/trie.h"
+
+struct tenant {
+    struct bytes name;    /* empty for the default tenant */
+    struct map sessions;  /* by client id */
+    struct trie filters;  /* chains of struct interest */
+    struct map groups;    /* of shared subscriptions */
+    struct map watches;   /* what its rules want */
+    struct trie retained; /* parcels */
+};
+
+struct tenant *tenant_get(struct bytes name); /* made on first use, and kept */
+const struct map *tenant_all(void);           /* by .name */
