@@ -50,6 +50,13 @@ bool bytes_are_utf8(struct bytes b)
     return b.len == 0 || bridge_is_utf8(b.data, b.len);
 }
 
+struct bytes bytes_head_of_text(struct bytes b, size_t len)
+{
+    for (int steps = 0; steps < 3 && len && len < b.len && (b.data[len] & 0xc0) == 0x80; steps++)
+        len--;
+    return bytes_head(b, len);
+}
+
 struct bytes bytes_copy(struct bytes b)
 {
     char *copy = xmalloc(b.len + 1);

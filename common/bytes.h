@@ -63,6 +63,7 @@ bool bytes_is_nocase(struct bytes b, const char *text);
 bool bytes_contain(struct bytes b, struct bytes part);
 struct bytes bytes_trim(struct bytes b); /* ASCII white space, at both ends */
 bool bytes_are_utf8(struct bytes b);
+struct bytes bytes_head_of_text(struct bytes b, size_t len); /* cut between two UTF-8 characters */
 
 /* Keyed per process, so clients cannot choose keys that collide. Never store it. */
 uint64_t bytes_hash(struct bytes b);

@@ -5,12 +5,18 @@
 #include "common/bridge/bridge.h"
 #include "common/encode.h"
 
-bool json_parse(struct arena *arena, struct bytes text, struct value *out, struct error *err)
+struct bytes json_trim(struct bytes text)
 {
     if (bytes_start(text, BYTES("\xef\xbb\xbf")))
         text = bytes_skip(text, 3);
     while (text.len && text.data[text.len - 1] == '\0')
         text.len--;
+    return text;
+}
+
+bool json_parse(struct arena *arena, struct bytes text, struct value *out, struct error *err)
+{
+    text = json_trim(text);
     const char *reason = text.len ? bridge_parse_json(arena, text.data, text.len, out) : "it is empty";
     return !reason || error_set(err, ERR_INVALID, "not valid JSON: %s", reason);
 }

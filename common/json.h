@@ -9,6 +9,9 @@
  * trailing NULs are skipped, the last of a repeated key wins, and an integer past 64 bits is a float. */
 MUST_USE bool json_parse(struct arena *arena, struct bytes text, struct value *out, struct error *err);
 
+/* The text less the BOM and trailing NULs that json_parse() skips. */
+struct bytes json_trim(struct bytes text);
+
 enum json_style {
     JSON_PLAIN = 0,
     JSON_UNDEFINED_AS_TEXT = 1 << 0, /* "undefined" where plain has null */

@@ -150,9 +150,14 @@ int64_t store_used_bytes(const struct store *store)
     return store->health.used_bytes;
 }
 
+size_t store_uncommitted_bytes(const struct store *store)
+{
+    return store->gathering ? store->gathering->bytes : 0;
+}
+
 size_t store_pending_bytes(const struct store *store)
 {
-    return store->pending_bytes + (store->gathering ? store->gathering->bytes : 0);
+    return store->pending_bytes + store_uncommitted_bytes(store);
 }
 
 const struct error *store_trouble(const struct store *store)

@@ -50,6 +50,7 @@ void store_add_forgetting(struct store *store, const char *sql, const struct arg
 
 /* The bytes of what has been added and is not yet on disk. */
 size_t store_pending_bytes(const struct store *store);
+size_t store_uncommitted_bytes(const struct store *store); /* the part that no commit has taken yet */
 
 /* Commits all that was added, as one transaction, and calls `done` (which may be NULL) once it would survive
  * a power cut. Commits that wait for the disk together share one sync. A commit that fails raises an alarm

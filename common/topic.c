@@ -66,3 +66,32 @@ bool topic_matches(struct bytes filter, struct bytes name)
     }
     return !name.data;
 }
+
+bool topic_intersect(struct bytes a, struct bytes b, struct buffer *out)
+{
+    if (bytes_start(a, BYTES("$")) != bytes_start(b, BYTES("$")))
+        return false;
+    for (const char *slash = ""; a.data || b.data; slash = "/") {
+        if (bytes_is(a, "#") || bytes_is(b, "#")) {
+            struct bytes other = bytes_is(a, "#") ? b : a;
+            buffer_printf(out, "%s%.*s", other.data ? slash : "", SHOW(other));
+            break;
+        }
+        if (!a.data || !b.data)
+            return false;
+        struct bytes of_a = bytes_cut(&a, '/'), of_b = bytes_cut(&b, '/');
+        if (!bytes_is(of_a, "+") && !bytes_is(of_b, "+") && !bytes_equal(of_a, of_b))
+            return false;
+        struct bytes narrower = bytes_is(of_a, "+") ? of_b : of_a;
+        buffer_printf(out, "%s%.*s", slash, SHOW(narrower));
+    }
+    return out->len > 0;
+}
+
+bool topic_is_reserved(struct bytes name)
+{
+    if (!bytes_start(name, BYTES("$")))
+        return false;
+    struct bytes root = bytes_cut(&name, '/');
+    return bytes_is(root, "$events") || bytes_is(root, "$bridges") || bytes_is(root, "$SYS");
+}

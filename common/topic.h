@@ -1,7 +1,7 @@
 /* topic: MQTT topic names and filters. */
 #pragma once
 
-#include "common/bytes.h"
+#include "common/buffer.h"
 #include "common/error.h"
 
 enum { TOPIC_MAX_LEN = 65535, TOPIC_MAX_LEVELS = 1024 };
@@ -12,3 +12,9 @@ MUST_USE bool topic_check_filter(struct bytes filter, struct error *err);
 
 /* "a/#" matches "a", and a leading wildcard skips names that start with "$". */
 bool topic_matches(struct bytes filter, struct bytes name);
+
+/* Appends the filter that matches what both of these match. False if nothing does. */
+bool topic_intersect(struct bytes a, struct bytes b, struct buffer *out);
+
+/* Under $events, $bridges or $SYS, where only Weir itself publishes. */
+bool topic_is_reserved(struct bytes name);

@@ -25,7 +25,7 @@ const struct field resource_opts_fields[] = {
     OPTION(initial_backoff, .preset = "100ms", .min = 1,
            .doc = "Pause after a failure; it doubles each time."),
     OPTION(max_backoff, .preset = "3s", .min = 1, .doc = "Longest pause between tries."),
-    OPTION(dispatch_strategy, .preset = "per_clientid", .fixed = true,
+    OPTION(dispatch_strategy, .choices = CHOICES("per_clientid"), .preset = "per_clientid",
            .doc = "Only the default is accepted."),
     OPTION(health_check_interval, .preset = "15s", .min = 1, .doc = "Time between probes of the target."),
     OPTION(health_check_interval_jitter, .preset = "0ms", .fixed = true,

@@ -16,7 +16,7 @@ struct resource_opts {
     enum query_mode query_mode;
     int64_t max_retries; /* negative: until it succeeds */
     struct duration initial_backoff, max_backoff;
-    const char *dispatch_strategy;
+    enum dispatch_strategy { DISPATCH_PER_CLIENTID } dispatch_strategy;
     struct duration health_check_interval, health_check_interval_jitter, health_check_timeout;
 };
 

@@ -1,0 +1,267 @@
+#include "ruled/feed.h"
+
+#include "common/packed.h"
+#include "common/vector.h"
+#include "ruled/checkpoint.h"
+#include "ruled/outbox/workers.h"
+#include "ruled/pressure.h"
+#include "ruled/rules/engine.h"
+#include "ruled/rules/ruleset.h"
+
+enum {
+    WINDOW_BYTES = 2 * MIB,
+    EPOCHS_KEPT = 32, /* mqttd forgets an epoch's confirmed batches long before so many restarts */
+};
+
+struct positions {
+    VECTOR(struct position) of; /* oldest epoch first */
+};
+
+/* A batch that came while the feed was held up. Credit bounds how many there are. */
+struct waiting_batch {
+    struct node node;
+    struct batch_record batch;
+};
+
+static struct link *feed_link;
+static struct peer *mqttd;
+static struct positions reached; /* of durable batches only, since no other comes twice */
+static bool reached_changed, reading = true, fetching_rules;
+static uint64_t excused_rules, owed_credit;
+static struct list waiting;
+
+static struct bytes positions_bytes(const struct positions *positions)
+{
+    return (struct bytes){(const char *)positions->of.items, positions->of.count * sizeof(struct position)};
+}
+
+static struct position *position_in(uint64_t epoch)
+{
+    VECTOR_EACH(position, &reached.of)
+        if (position->epoch == epoch)
+            return position;
+    VECTOR_ADD(&reached.of, (struct position){epoch, 0});
+    return &reached.of.items[reached.of.count - 1];
+}
+
+static void confirm(void *context)
+{
+    struct positions *saved = context;
+    VECTOR_EACH(position, &saved->of)
+        if (mqttd)
+            peer_send(mqttd, RECORD_CONFIRM, position);
+    free(saved->of.items);
+    free(saved);
+}
+
+static void confirm_after_checkpoint(void)
+{
+    struct positions *saved = NEW(positions);
+    VECTOR_EACH(position, &reached.of)
+        VECTOR_ADD(&saved->of, *position);
+    checkpoint_then(confirm, saved);
+}
+
+static void save_positions(bool is_last)
+{
+    (void)is_last;
+    if (!reached_changed)
+        return;
+    reached_changed = false;
+    checkpoint_keep("positions", positions_bytes(&reached));
+    confirm_after_checkpoint();
+    if (reached.of.count > EPOCHS_KEPT)
+        memmove(reached.of.items, reached.of.items + 1, --reached.of.count * sizeof(struct position));
+}
+
+static void take_marker(struct bytes packed)
+{
+    SCOPED(arena) arena = {0};
+    struct value change;
+    if (value_unpack(&arena, packed, &change))
+        catalog_apply(ruleset_catalog(), change);
+}
+
+static void evaluate(const struct batch_record *batch)
+{
+    SCOPED(record_reader) reader = {.rest = batch->records};
+    struct message message = {.id = {batch->epoch, batch->first}};
+    engine_start_batch();
+    for (struct record record; record_read(&reader, &record);) {
+        if (record.type == RECORD_TIME) {
+            message.time = record.time.time;
+        } else if (record.type == RECORD_ORIGIN) {
+            message.origin = record.origin;
+        } else if (record.type == RECORD_MARKER) {
+            take_marker(record.marker.change);
+            message.id.low++;
+        } else if (record.type == RECORD_PUBLISH) {
+            message.flags = record.publish.flags;
+            message.topic = record.publish.topic;
+            message.payload = record.publish.payload;
+            message.properties = record.publish.properties;
+            engine_take(&message);
+            message.id.low++;
+        }
+    }
+}
+
+static void take_batch(const struct batch_record *batch)
+{
+    struct position *position = batch->durable ? position_in(batch->epoch) : NULL;
+    if (!position || !position->sequence || batch->last > position->sequence)
+        evaluate(batch);
+    if (position) {
+        position->sequence = MAX(position->sequence, batch->last);
+        reached_changed = true;
+        checkpoint_soon();
+    }
+    owed_credit += batch->records.len;
+    if (mqttd && owed_credit >= WINDOW_BYTES / 4) {
+        peer_send(mqttd, RECORD_CREDIT, &(struct credit_record){owed_credit});
+        owed_credit = 0;
+    }
+}
+
+static void on_rules(void *context, struct value snapshot, const struct error *err)
+{
+    (void)context;
+    struct waiting_batch *first = LIST_HEAD_ITEM(&waiting, waiting_batch, node);
+    fetching_rules = false;
+    if (err || !first)
+        return;
+    log_warn("the stored rules differ from mqttd's; taking its copy");
+    catalog_apply(ruleset_catalog(), snapshot);
+    excused_rules = first->batch.rules;
+    checkpoint_soon();
+    loop_defer(feed_reader());
+}
+
+/* Rules differ only after a store was lost or restored. The present ones then serve the backlog too. */
+static bool has_the_rules_for(const struct batch_record *batch)
+{
+    if (batch->rules == catalog_digest(ruleset_catalog())) {
+        excused_rules = batch->rules;
+        return true;
+    }
+    if (batch->rules == excused_rules)
+        return true;
+    SCOPED(arena) arena = {0};
+    if (mqttd && !fetching_rules)
+        peer_call(mqttd, "catalog.snapshot", OBJECT(&arena, {"catalog", value_text("rules")}), on_rules,
+                  NULL);
+    fetching_rules = mqttd != NULL;
+    return false;
+}
+
+static bool may_take(const struct batch_record *batch)
+{
+    return reading && pressure_allows_input() && has_the_rules_for(batch);
+}
+
+static void drop_waiting(struct waiting_batch *each)
+{
+    list_remove(&waiting, &each->node);
+    bytes_free(each->batch.records);
+    free(each);
+}
+
+static void read_waiting(struct task *task)
+{
+    (void)task;
+    if (reading)
+        pressure_allows_input();
+    LIST_EACH(each, &waiting, waiting_batch, node) {
+        if (!may_take(&each->batch))
+            return;
+        take_batch(&each->batch);
+        drop_waiting(each);
+    }
+}
+
+static void on_record(void *context, struct peer *peer, const struct record *record)
+{
+    (void)context;
+    if (record->type == RECORD_VERDICT) {
+        worker_take_verdict(peer, &record->verdict);
+    } else if (record->type == RECORD_BATCH && !waiting.first && may_take(&record->batch)) {
+        take_batch(&record->batch);
+    } else if (record->type == RECORD_BATCH) {
+        struct waiting_batch *later = NEW(waiting_batch);
+        later->batch = record->batch;
+        later->batch.records = bytes_copy(record->batch.records);
+        list_append(&waiting, &later->node);
+    }
+}
+
+static void on_up(void *context, struct peer *peer)
+{
+    (void)context;
+    mqttd = peer;
+    worker_join(peer);
+
+    /* What still waits is paid for again once it is read. mqttd sends its durable batches twice, which is
+     * harmless. */
+    uint64_t held = 0;
+    LIST_EACH(each, &waiting, waiting_batch, node)
+        held += each->batch.records.len;
+    owed_credit = 0;
+    peer_send(peer, RECORD_RESUME,
+              &(struct resume_record){positions_bytes(&reached), WINDOW_BYTES - MIN(held, WINDOW_BYTES)});
+    confirm_after_checkpoint();
+    feed_report_blocked();
+    loop_defer(feed_reader());
+}
+
+static void on_down(void *context, struct peer *peer)
+{
+    (void)context;
+    mqttd = NULL;
+    worker_leave(peer);
+}
+
+bool feed_open(const struct settings *settings, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    struct bytes stored;
+    if (!checkpoint_recall("positions", &arena, &stored, err))
+        return false;
+    for (size_t i = 0; i < stored.len / sizeof(struct position); i++)
+        VECTOR_ADD(&reached.of, ((const struct position *)stored.data)[i]);
+    checkpoint_add_saver(save_positions);
+    excused_rules = catalog_digest(ruleset_catalog());
+
+    static const struct link_options options = {ROLE_RULED, .up = on_up, .down = on_down,
+                                                .record = on_record};
+    feed_link = link_connect(link_endpoint(&arena, settings, ROLE_MQTTD), &options, err);
+    return feed_link != NULL;
+}
+
+void feed_stop_reading(void)
+{
+    reading = false;
+}
+
+void feed_close(void)
+{
+    link_free(TAKE(feed_link));
+    mqttd = NULL;
+}
+
+bool feed_is_linked(void)
+{
+    return mqttd != NULL;
+}
+
+struct task *feed_reader(void)
+{
+    static struct task reader = {.run = read_waiting};
+    return &reader;
+}
+
+void feed_report_blocked(void)
+{
+    SCOPED(arena) arena = {0};
+    if (mqttd)
+        peer_call(mqttd, "feed.block", OBJECT(&arena, {"rules", ruleset_blocked(&arena)}), NULL, NULL);
+}

@@ -1,0 +1,14 @@
+/* feed: ruled's link to mqttd. It reads batches in order, hands their messages to the rules,
+ * and confirms them once a checkpoint holds what came of them. */
+#pragma once
+
+#include "common/loop.h"
+#include "common/settings.h"
+
+MUST_USE bool feed_open(const struct settings *settings, struct error *err);
+void feed_stop_reading(void);
+void feed_close(void);
+
+bool feed_is_linked(void);
+struct task *feed_reader(void); /* defer it when what held the feed up may have passed */
+void feed_report_blocked(void); /* tells mqttd which rules have a full outbox */

@@ -1,0 +1,77 @@
+#include "ruled/outbox/dispatch.h"
+
+#include "ruled/outbox/workers.h"
+
+static bool keeps_order(const struct outbox *outbox)
+{
+    return outbox->to.kind->ordered || outbox->to.options.inflight_window == 1;
+}
+
+static bool window_is_open(const struct outbox *outbox)
+{
+    bool one_at_a_time = keeps_order(outbox) || outbox->retry.failures;
+    return outbox->calls < (one_at_a_time ? 1 : (uint64_t)outbox->to.options.inflight_window);
+}
+
+static uint64_t batch_size(const struct destination *to)
+{
+    int64_t asked = to->options.batch_size, natural = MAX(to->kind->natural_batch, 1);
+    return (uint64_t)(!asked ? natural : to->options.batch_time.ms ? asked : MIN(asked, natural));
+}
+
+/* When the rows at the front make a batch. */
+static int64_t batch_is_due(const struct outbox *outbox, const struct entry *first)
+{
+    const struct queue *queue = &outbox->queue;
+    const struct resource_opts *options = &outbox->to.options;
+    bool is_full = queue->in_ready.rows >= batch_size(&outbox->to) ||
+                   queue->in_ready.bytes >= (uint64_t)options->batch_bytes.bytes ||
+                   (queue->in_memory.rows < queue_amount(queue).rows && !queue->loading);
+    bool may_wait = options->batch_time.ms && options->query_mode == QUERY_ASYNC && !outbox->retry.failures &&
+                    !first->faults && outbox->to.state == OUTBOX_OPEN;
+    return is_full || !may_wait ? 0 : first->queued + options->batch_time.ms;
+}
+
+static void lend(struct outbox *outbox, struct worker *worker, struct entry *entry, uint64_t most, bool scout)
+{
+    struct lease *lease = NEW(lease);
+    lease->outbox = outbox;
+    while (entry && lease->amount.rows < most &&
+           lease->amount.bytes < (uint64_t)outbox->to.options.batch_bytes.bytes) {
+        struct entry *next = LIST_ITEM(entry->node.next, entry, node);
+        queue_take(&outbox->queue, entry, &lease->entries);
+        amount_add(&lease->amount, 1, entry->len);
+        entry = next;
+    }
+    lease->attempt = (struct attempt){&outbox->to.options, keeps_order(outbox), lease->amount.rows == 1,
+                                      scout, outbox->retry.round};
+    list_append(&outbox->leases, &lease->node);
+    outbox->calls++;
+    outbox->released -= MIN(outbox->released, lease->amount.rows);
+    amount_add(&outbox->leased, lease->amount.rows, lease->amount.bytes);
+    worker_lend(worker, lease);
+}
+
+int64_t dispatch_rows(struct outbox *outbox, int64_t now)
+{
+    struct queue *queue = &outbox->queue;
+    struct worker *worker;
+    while (queue->ready.first && window_is_open(outbox) && (worker = workers_choose(outbox))) {
+        struct entry *first = LIST_HEAD_ITEM(&queue->ready, entry, node);
+        struct entry *scout = retry_scout(&outbox->retry, queue, keeps_order(outbox));
+        if (scout) {
+            outbox->retry.scout_next = false;
+            lend(outbox, worker, scout, 1, true);
+            continue;
+        }
+        int64_t due = MAX(outbox->retry.resume_at, outbox->released ? 0 : batch_is_due(outbox, first));
+        if (due > now)
+            return due;
+        if (!outbox->released)
+            outbox->released = MIN(queue->in_ready.rows, batch_size(&outbox->to));
+        uint64_t chunk = MIN(outbox->released, (uint64_t)outbox->to.options.worker_pool_size ?: UINT64_MAX);
+        lend(outbox, worker, first, retry_call_size(first, chunk), false);
+    }
+    outbox->released = MIN(outbox->released, queue->in_ready.rows);
+    return FOREVER;
+}

@@ -1,0 +1,316 @@
+#include "ruled/outbox/outbox.h"
+
+#include "common/clock.h"
+#include "common/map.h"
+#include "ruled/checkpoint.h"
+#include "ruled/outbox/dead_letters.h"
+#include "ruled/outbox/dispatch.h"
+#include "ruled/outbox/workers.h"
+
+/* Why an outbox that is not open turns a row away. */
+static const char *const refusals[] = {
+    [OUTBOX_MISSING] = "the action does not exist",
+    [OUTBOX_STOPPED] = "the action or its connector is disabled",
+    [OUTBOX_UNLINKED] = "the action's connector does not exist",
+};
+
+static struct map by_name;
+static struct list all;
+static uint64_t last_target;
+static bool leasing = true;
+static void (*report_trouble)(struct outbox *outbox);
+static struct task *progress;
+
+static void count_row(uint64_t *counter, struct tally *tally, bool delivered)
+{
+    ++*counter;
+    if (tally)
+        ++*(delivered ? &tally->count.actions_success : &tally->count.actions_failed);
+}
+
+static void bury(struct outbox *outbox, struct bytes record, const char *reason)
+{
+    outbox->buried_recently++;
+    dead_letters_add(outbox->queue.name, NO_STEP, record, reason);
+    log_limited(LEVEL_WARN, "a row for %.*s is a dead letter: %s", SHOW(outbox->queue.name), reason);
+}
+
+/* Takes the entry out of `from`. With a reason it becomes a dead letter. */
+static void settle(struct outbox *outbox, struct list *from, struct entry *entry, uint64_t *counter,
+                   const char *reason)
+{
+    list_remove(from, &entry->node);
+    count_row(counter, entry->tally, counter == &outbox->count.success);
+    if (reason)
+        bury(outbox, entry_record(entry), reason);
+    queue_settle(&outbox->queue, entry, reason != NULL);
+}
+
+static void discard_first(struct outbox *outbox, uint64_t *counter, const char *reason)
+{
+    struct list taken = {0};
+    struct entry *entry = LIST_HEAD_ITEM(&outbox->queue.ready, entry, node);
+    queue_take(&outbox->queue, entry, &taken);
+    settle(outbox, &taken, entry, counter, reason);
+}
+
+/* Returns when the next row expires. */
+static int64_t discard_expired(struct outbox *outbox, int64_t now)
+{
+    int64_t ttl = outbox->to.options.request_ttl.ms;
+    for (struct entry *first;
+         ttl != FOREVER && (first = LIST_HEAD_ITEM(&outbox->queue.ready, entry, node));) {
+        if (first->queued + ttl > now)
+            return first->queued + ttl;
+        discard_first(outbox, &outbox->count.expired, NULL);
+    }
+    return FOREVER;
+}
+
+static void discard_excess(struct outbox *outbox)
+{
+    uint64_t bound = (uint64_t)outbox->to.options.max_buffer_bytes.bytes;
+    while (bound && outbox->queue.ready.first &&
+           queue_amount(&outbox->queue).bytes - outbox->leased.bytes > bound)
+        discard_first(outbox, &outbox->count.queue_full, NULL);
+}
+
+static void free_if_unused(struct outbox *outbox)
+{
+    if (outbox->holders || queue_amount(&outbox->queue).rows || outbox->queue.loading)
+        return;
+    workers_forget(outbox);
+    map_remove(&by_name, &outbox->queue.name);
+    list_remove(&all, &outbox->node);
+    loop_cancel(&outbox->dispatch);
+    timer_stop(&outbox->timer);
+    bytes_free(outbox->queue.name);
+    arena_release(&outbox->arena);
+    free(outbox->shares.items);
+    free(outbox);
+}
+
+static void on_dispatch(struct task *task)
+{
+    struct outbox *outbox = CONTAINER_OF(task, outbox, dispatch);
+    enum outbox_state state = outbox->to.state;
+    if (!leasing)
+        return;
+    int64_t now = clock_steady();
+    int64_t next = retry_wake(&outbox->retry, &outbox->queue, state == OUTBOX_OPEN ? now : FOREVER);
+    while (state == OUTBOX_MISSING && outbox->queue.ready.first)
+        discard_first(outbox, &outbox->count.not_found, refusals[state]);
+    int64_t expiry = discard_expired(outbox, now);
+    int64_t due = state == OUTBOX_OPEN || state == OUTBOX_RETIRED ? dispatch_rows(outbox, now) : FOREVER;
+    discard_excess(outbox);
+
+    outbox->queue.stalled = outbox->retry.failures > 1 && !outbox->to.options.max_buffer_bytes.bytes;
+    queue_refill(&outbox->queue);
+    next = MIN(next, MIN(expiry, due));
+    if (next != FOREVER)
+        timer_start(&outbox->timer, next - now);
+    loop_defer(progress);
+    free_if_unused(outbox);
+}
+
+static void on_timer(struct timer *timer)
+{
+    loop_defer(&CONTAINER_OF(timer, outbox, timer)->dispatch);
+}
+
+void outbox_add(struct outbox *outbox, const struct row *row, struct tally *tally, bool durable)
+{
+    static struct buffer record;
+    buffer_clear(&record);
+    record_write(&record, RECORD_ROW, row);
+    outbox->count.matched++;
+
+    enum outbox_state state = outbox->to.state;
+    int64_t bound = outbox->to.options.max_buffer_bytes.bytes;
+    if ((outbox->full && !durable) || (bound && record.len > (size_t)bound)) {
+        count_row(&outbox->count.queue_full, tally, false);
+    } else if (state == OUTBOX_OPEN || state == OUTBOX_RETIRED) {
+        queue_append(&outbox->queue, buffer_bytes(&record), row->queued, tally, durable);
+    } else {
+        count_row(state == OUTBOX_STOPPED ? &outbox->count.stopped : &outbox->count.not_found, tally, false);
+        bury(outbox, buffer_bytes(&record), refusals[state]);
+    }
+    loop_defer(&outbox->dispatch);
+}
+
+static void judge_rows(struct outbox *outbox, struct lease *lease, const struct verdict_record *verdict)
+{
+    struct retry *retry = &outbox->retry;
+    struct bytes reasons = verdict->reasons, reason = BYTES("the worker gave no reason");
+    size_t index = 0;
+    LIST_EACH(entry, &lease->entries, entry, node) {
+        enum verdict each =
+            verdict->verdicts.len ? (uint8_t)verdict->verdicts.data[index++] : VERDICT_DELIVERED;
+        bool again = retry_judge_row(retry, &lease->attempt, entry, each);
+        if (each == VERDICT_DELIVERED) {
+            settle(outbox, &lease->entries, entry, &outbox->count.success, NULL);
+            continue;
+        }
+        if (each == VERDICT_UNTRIED)
+            continue;
+        if (reasons.len)
+            reason = bytes_cut(&reasons, '\0');
+        error_set(&retry->reason, ERR_UNAVAILABLE, "%.*s", SHOW(reason));
+        if (!again || outbox->to.state == OUTBOX_RETIRED) {
+            settle(outbox, &lease->entries, entry, &outbox->count.failed, retry->reason.message);
+        } else if (entry->due) {
+            list_remove(&lease->entries, &entry->node);
+            list_append(&retry->resting, &entry->node);
+        }
+    }
+}
+
+void outbox_take_verdict(struct lease *lease, const struct verdict_record *verdict)
+{
+    struct outbox *outbox = lease->outbox;
+    bool was_failing = outbox->retry.failures;
+    list_remove(&outbox->leases, &lease->node);
+    outbox->calls--;
+    amount_subtract(&outbox->leased, lease->amount.rows, lease->amount.bytes);
+    if (verdict) {
+        lease->attempt.retry_after_ms = (int64_t)MIN(verdict->retry_after_ms, INT32_MAX);
+        judge_rows(outbox, lease, verdict);
+    }
+    queue_give_back(&outbox->queue, &lease->entries);
+    retry_judge_call(&outbox->retry, &lease->attempt, &outbox->queue);
+
+    /* The rest of a deleted action's backlog would only fail the same way. */
+    if (outbox->to.state == OUTBOX_RETIRED && lease->attempt.unavailable)
+        outbox->to.state = OUTBOX_MISSING;
+    if (was_failing != (outbox->retry.failures > 0))
+        report_trouble(outbox);
+    loop_defer(&outbox->dispatch);
+}
+
+struct outbox *outbox_find(struct bytes name)
+{
+    return MAP_GET(&by_name, name, outbox, queue.name);
+}
+
+static struct outbox *find_or_make(struct bytes name)
+{
+    struct outbox *outbox = outbox_find(name);
+    if (outbox)
+        return outbox;
+    outbox = NEW(outbox);
+    outbox->queue = (struct queue){.name = bytes_copy(name), .wake = &outbox->dispatch};
+    outbox->target = last_target++;
+    outbox->to.options.request_ttl.ms = FOREVER;
+    outbox->dispatch.run = on_dispatch;
+    outbox->timer.run = on_timer;
+    map_add(&by_name, &outbox->queue.name);
+    list_append(&all, &outbox->node);
+    return outbox;
+}
+
+struct outbox *outbox_hold(struct bytes name)
+{
+    struct outbox *outbox = find_or_make(name);
+    outbox->holders++;
+    return outbox;
+}
+
+void outbox_drop(struct outbox *outbox)
+{
+    if (outbox && --outbox->holders == 0)
+        loop_defer(&outbox->dispatch);
+}
+
+static void try_afresh(struct outbox *outbox)
+{
+    outbox->retry = (struct retry){.round = outbox->retry.round + 1, .resting = outbox->retry.resting};
+    loop_defer(&outbox->dispatch);
+}
+
+static bool mentions_payload(struct bytes doc)
+{
+    return bytes_contain(doc, BYTES("${payload")) || bytes_contain(doc, BYTES("${.payload"));
+}
+
+void outbox_aim(struct outbox *outbox, const struct destination *to)
+{
+    if (outbox->to.state == OUTBOX_MISSING || outbox->to.state == OUTBOX_RETIRED)
+        outbox->count = (struct action_counters){0};
+    workers_forget(outbox);
+    arena_release(&outbox->arena);
+    outbox->to = *to;
+    outbox->to.connector_id = arena_copy(&outbox->arena, to->connector_id);
+    outbox->to.connector = arena_copy(&outbox->arena, to->connector);
+    outbox->to.action = arena_copy(&outbox->arena, to->action);
+    outbox->revision++;
+    outbox->wants_payload = mentions_payload(to->action) || mentions_payload(to->connector);
+    try_afresh(outbox);
+}
+
+void outbox_retire(struct outbox *outbox)
+{
+    outbox->to.state = outbox->to.state == OUTBOX_OPEN ? OUTBOX_RETIRED : OUTBOX_MISSING;
+    try_afresh(outbox);
+}
+
+struct value outbox_metrics(const struct outbox *outbox, struct arena *arena)
+{
+    static const struct outbox empty;
+    if (!outbox)
+        outbox = &empty;
+    const struct action_counters *count = &outbox->count;
+    struct amount held = queue_amount(&outbox->queue);
+    return OBJECT(
+        arena, {"total", value_uint(count->matched)}, {"matched", value_uint(count->matched)},
+        {"success", value_uint(count->success)}, {"failed", value_uint(count->failed)},
+        {"dropped", value_uint(count->queue_full + count->not_found + count->stopped + count->expired)},
+        {"dropped.queue_full", value_uint(count->queue_full)},
+        {"dropped.resource_not_found", value_uint(count->not_found)},
+        {"dropped.resource_stopped", value_uint(count->stopped)},
+        {"dropped.other", value_uint(count->expired)},
+        {"queuing", value_uint(held.rows - outbox->leased.rows)},
+        {"queuing_bytes", value_uint(held.bytes - outbox->leased.bytes)},
+        {"inflight", value_uint(outbox->leased.rows)});
+}
+
+const struct list *outboxes(void)
+{
+    return &all;
+}
+
+void outboxes_wake(void)
+{
+    LIST_EACH(outbox, &all, outbox, node)
+        loop_defer(&outbox->dispatch);
+}
+
+void outboxes_stop_leasing(void)
+{
+    leasing = false;
+}
+
+static void save_queues(bool is_last)
+{
+    LIST_EACH(outbox, &all, outbox, node)
+        queue_save(&outbox->queue, is_last);
+}
+
+static struct queue *queue_named(struct bytes name)
+{
+    return &find_or_make(name)->queue;
+}
+
+bool outboxes_open(void (*on_trouble)(struct outbox *outbox), struct task *on_progress, struct error *err)
+{
+    static const struct kind subscribers = {.natural_batch = 4096};
+    report_trouble = on_trouble;
+    progress = on_progress;
+    checkpoint_add_saver(save_queues);
+
+    SCOPED(arena) arena = {0};
+    struct destination mqttd = {OUTBOX_OPEN, &subscribers};
+    if (!resource_opts_load(UNDEFINED, &arena, &mqttd.options, err))
+        return false;
+    outbox_aim(outbox_hold(REPUBLISH_OUTBOX), &mqttd); /* the first, so its target is REPUBLISH_TARGET */
+    return queues_recover(queue_named, err);
+}

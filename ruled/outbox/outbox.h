@@ -1,0 +1,80 @@
+/* outbox: holds one action's rows until each is delivered, dropped by the action's own settings, or a dead
+ * letter. */
+#pragma once
+
+#include "common/vector.h"
+#include "proto/kind.h"
+#include "proto/resource_opts.h"
+#include "ruled/outbox/queue.h"
+#include "ruled/outbox/retry.h"
+
+/* The outbox whose worker is mqttd. No action can have this name. */
+#define REPUBLISH_OUTBOX BYTES("$republish")
+
+enum outbox_state {
+    OUTBOX_MISSING, /* there is no such action: its rows become dead letters */
+    OUTBOX_OPEN,
+    OUTBOX_STOPPED,  /* disabled: queued rows wait, new ones become dead letters */
+    OUTBOX_UNLINKED, /* the same, because there is no such connector */
+    OUTBOX_RETIRED,  /* the action was deleted: rows get one more try */
+};
+
+/* Where an action's rows go. Everything here is copied. */
+struct destination {
+    enum outbox_state state;
+    const struct kind *kind;
+    struct resource_opts options;
+    struct bytes connector_id, connector, action;
+};
+
+struct outbox {
+    struct queue queue;
+    struct node node;
+    size_t holders;
+
+    struct destination to;
+    struct arena arena;
+    uint64_t target, revision; /* how workers know the destination */
+    bool wants_payload;        /* its templates read the message's raw payload */
+
+    struct list leases; /* oldest first */
+    uint64_t calls;
+    struct amount leased;
+    VECTOR(struct share) shares;
+    uint64_t released; /* rows of a batch that is due, yet to be leased */
+    struct retry retry;
+    struct task dispatch;
+    struct timer timer;
+
+    bool full;                /* at the disk bound: rows that need not be durable are dropped */
+    uint64_t buried_recently; /* for whoever decides that */
+    struct action_counters {
+        uint64_t matched, success, failed;
+        uint64_t queue_full, not_found, stopped, expired;
+    } count;
+};
+
+/* `on_trouble` is told when an outbox starts or stops failing; `on_progress` is deferred when rows have left.
+ */
+MUST_USE bool outboxes_open(void (*on_trouble)(struct outbox *outbox), struct task *on_progress,
+                            struct error *err);
+const struct list *outboxes(void);
+void outboxes_wake(void);
+void outboxes_stop_leasing(void);
+
+struct outbox *outbox_find(struct bytes name);
+/* Makes it if need be. It lasts while it is held or has rows. */
+struct outbox *outbox_hold(struct bytes name);
+void outbox_drop(struct outbox *outbox); /* accepts NULL */
+
+void outbox_aim(struct outbox *outbox, const struct destination *to);
+void outbox_retire(struct outbox *outbox);
+
+/* Copies the row and counts its fate in the tally, which may be NULL. */
+void outbox_add(struct outbox *outbox, const struct row *row, struct tally *tally, bool durable);
+
+/* Settles or requeues the rows of a lease that has ended. Without a verdict they go back, untried. */
+struct lease;
+void outbox_take_verdict(struct lease *lease, const struct verdict_record *verdict);
+
+struct value outbox_metrics(const struct outbox *outbox, struct arena *arena); /* NULL gives zeros */

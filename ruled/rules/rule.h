@@ -1,0 +1,47 @@
+/* rule: a rule's document, compiled: the topics that it reads, its SQL, and the steps that each row takes. */
+#pragma once
+
+#include "proto/catalog.h"
+#include "ruled/outbox/outbox.h"
+#include "ruled/sql/query.h"
+
+struct step {
+    enum { STEP_FORWARD, STEP_REPUBLISH, STEP_LOG, STEP_CONSOLE } type;
+    struct bytes outbox_name; /* empty for a step that needs none */
+    struct outbox *outbox;    /* once the rule is installed */
+    const struct republish *republish;
+};
+
+struct rule {
+    struct arena arena;
+    struct bytes tenant, id;
+    uint64_t fingerprint; /* of all that decides its rows: a rule that is changed gives them other keys */
+    bool enabled;
+    struct texts from;
+    struct query *query; /* NULL passes each payload on untouched */
+    struct step *steps;
+    size_t step_count;
+    struct tally *tally; /* once it is installed */
+};
+
+/* Has no effect on anything else, so it also serves to check a document. NULL and *err on failure. */
+struct rule *rule_compile(struct object_key key, struct value doc, struct error *err);
+void rule_free(struct rule *rule); /* accepts NULL */
+DEFINE_CLEANUP(rule);
+
+/* The index of the first of its filters that the topic matches, or .from.count. */
+size_t rule_first_match(const struct rule *rule, struct bytes topic);
+
+/* An array of rows. A rule without SQL gives one, undefined, which stands for the payload. */
+MUST_USE bool rule_evaluate(const struct rule *rule, struct input *input, struct value *rows,
+                            struct error *err);
+
+/* One row, on its way through its rule's steps. */
+struct result {
+    const struct rule *rule;
+    struct input *input;
+    struct value row;
+    struct bytes body, exact; /* as in struct row; made by result_encode() */
+};
+
+void result_encode(struct result *result); /* does nothing the second time */

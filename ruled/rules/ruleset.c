@@ -1,0 +1,147 @@
+#include "ruled/rules/ruleset.h"
+
+#include "common/alarm.h"
+#include "common/trie.h"
+#include "ruled/checkpoint.h"
+
+struct tenant {
+    struct bytes name;
+    struct trie filters; /* of struct readers */
+};
+
+/* The rules that have one filter, oldest first. */
+struct readers {
+    VECTOR(struct reader {
+        struct rule *rule;
+        size_t filter; /* its place in the rule's */
+    }) all;
+};
+
+static struct catalog *catalog;
+static struct map tenants;
+
+static struct trie *filters_of(struct bytes name)
+{
+    struct tenant *tenant = MAP_GET(&tenants, name, tenant, name);
+    if (!tenant) {
+        tenant = NEW(tenant);
+        tenant->name = bytes_copy(name);
+        map_add(&tenants, &tenant->name);
+    }
+    return &tenant->filters;
+}
+
+static void start_reading(struct rule *rule, size_t index)
+{
+    struct trie *filters = filters_of(rule->tenant);
+    struct bytes filter = bytes_of(rule->from.items[index]);
+    struct readers *readers = trie_get(filters, filter) ?: NEW(readers);
+    VECTOR_ADD(&readers->all, (struct reader){rule, index});
+    trie_set(filters, filter, readers);
+}
+
+static void stop_reading(struct rule *rule, size_t index)
+{
+    struct trie *filters = filters_of(rule->tenant);
+    struct bytes filter = bytes_of(rule->from.items[index]);
+    struct readers *readers = trie_get(filters, filter);
+    uint32_t kept = 0;
+    VECTOR_EACH(reader, &readers->all)
+        if (reader->rule != rule)
+            readers->all.items[kept++] = *reader;
+    readers->all.count = kept;
+    if (kept == 0) {
+        trie_set(filters, filter, NULL);
+        free(readers->all.items);
+        free(readers);
+    }
+}
+
+static struct rule *install(const struct object *object, const struct rule *old)
+{
+    SCOPED(arena) arena = {0};
+    struct error err;
+    struct rule *rule = rule_compile(object->key, object_value(object, &arena), &err);
+    if (!rule) {
+        alarm_raise(arena_printf(&arena, "rule_invalid:%s", object->key.id.data), "%s", err.message);
+        return NULL;
+    }
+    rule->tally = old ? tally_hold(old->tally) : tally_new();
+    for (struct step *step = rule->steps; step < rule->steps + rule->step_count; step++)
+        step->outbox = step->outbox_name.len ? outbox_hold(step->outbox_name) : NULL;
+    for (size_t i = 0; rule->enabled && i < rule->from.count; i++)
+        start_reading(rule, i);
+    return rule;
+}
+
+static void on_changed(void *context, struct object *object)
+{
+    (void)context;
+    if (!bytes_is(object->key.kind, "rule"))
+        return;
+    SCOPED(arena) arena = {0};
+    alarm_clear(arena_printf(&arena, "rule_invalid:%s", object->key.id.data));
+    AUTO(rule) old = object->data;
+    for (size_t i = 0; old && old->enabled && i < old->from.count; i++)
+        stop_reading(old, i);
+    object->data = object->doc.data ? install(object, old) : NULL;
+}
+
+bool ruleset_open(struct error *err)
+{
+    catalog = catalog_open("rules", checkpoint_store(), on_changed, NULL, err);
+    return catalog != NULL;
+}
+
+struct catalog *ruleset_catalog(void)
+{
+    return catalog;
+}
+
+struct rule *ruleset_find(struct bytes tenant, struct bytes id)
+{
+    struct object *object = catalog_find(catalog, (struct object_key){BYTES("rule"), tenant, id});
+    return object ? object->data : NULL;
+}
+
+struct match {
+    struct bytes topic;
+    rule_visitor *visit;
+    void *context;
+};
+
+static void visit_readers(void *context, void *item)
+{
+    const struct match *match = context;
+    VECTOR_EACH(reader, &((struct readers *)item)->all)
+        if (reader->filter == 0 || rule_first_match(reader->rule, match->topic) == reader->filter)
+            match->visit(match->context, reader->rule);
+}
+
+void ruleset_match(const struct message *message, rule_visitor *visit, void *context)
+{
+    struct tenant *tenant = MAP_GET(&tenants, message->origin.tenant, tenant, name);
+    if (tenant)
+        trie_match_name(&tenant->filters, message->topic, visit_readers,
+                        &(struct match){message->topic, visit, context});
+}
+
+static bool is_blocked(const struct rule *rule)
+{
+    for (size_t i = 0; i < rule->step_count; i++)
+        if (rule->steps[i].outbox && rule->steps[i].outbox->full)
+            return true;
+    return false;
+}
+
+struct value ruleset_blocked(struct arena *arena)
+{
+    struct builder blocked = builder_array(arena);
+    LIST_EACH(object, catalog_objects(catalog), object, node) {
+        const struct rule *rule = object->data;
+        if (rule && is_blocked(rule))
+            builder_add(&blocked, OBJECT(arena, {"tenant", value_string(rule->tenant)},
+                                         {"id", value_string(rule->id)}));
+    }
+    return blocked.value;
+}

@@ -1,0 +1,15 @@
+/* ruleset: the rules in force, found by topic. They change only at a marker in the feed. */
+#pragma once
+
+#include "ruled/rules/rule.h"
+
+MUST_USE bool ruleset_open(struct error *err);
+struct catalog *ruleset_catalog(void);
+struct rule *ruleset_find(struct bytes tenant, struct bytes id);
+
+/* Visits, once, each enabled rule of the message's tenant that reads its topic. */
+typedef void rule_visitor(void *context, struct rule *rule);
+void ruleset_match(const struct message *message, rule_visitor *visit, void *context);
+
+/* An array of {tenant, id}: the rules that have a step whose outbox is full. */
+struct value ruleset_blocked(struct arena *arena);

@@ -1,0 +1,213 @@
+#include "ruled/targets.h"
+
+#include "ruled/checkpoint.h"
+#include "ruled/health.h"
+#include "ruled/patience.h"
+
+/* How long a question about one target waits for its first probe. */
+enum { FIRST_PROBE_WAIT_MS = 500 };
+
+/* A connector's or an action's object has one as its data. */
+struct target {
+    struct object *object;
+    struct health health;
+    struct node stale;
+    struct outbox *outbox;     /* an action's */
+    struct bytes connector_id; /* an action's, too */
+};
+
+static struct catalog *catalog;
+static struct list
+    stale; /* aimed once a whole change is in, since an action and its connector may come together */
+
+static struct target *find_target(struct bytes kind, struct bytes id)
+{
+    struct object *object = catalog_find(catalog, (struct object_key){kind, BYTES(""), id});
+    return object ? object->data : NULL;
+}
+
+static void mark_stale(struct target *target)
+{
+    if (!list_holds(&stale, &target->stale))
+        list_append(&stale, &target->stale);
+}
+
+static void remove_target(struct target *target)
+{
+    if (list_holds(&stale, &target->stale))
+        list_remove(&stale, &target->stale);
+    if (target->outbox)
+        outbox_retire(target->outbox);
+    outbox_drop(target->outbox);
+    health_release(&target->health);
+    bytes_free(target->connector_id);
+    free(target);
+}
+
+static void mark_actions_stale(struct bytes connector_id)
+{
+    LIST_EACH(object, catalog_objects(catalog), object, node) {
+        struct target *target = object->data;
+        if (target && target->outbox && bytes_equal(target->connector_id, connector_id))
+            mark_stale(target);
+    }
+}
+
+static void on_changed(void *context, struct object *object)
+{
+    (void)context;
+    bool is_action = bytes_is(object->key.kind, "action");
+    if (!is_action && catalog)
+        mark_actions_stale(object->key.id);
+    if (!object->doc.data) {
+        remove_target(TAKE(object->data));
+        return;
+    }
+    if (!object->data) {
+        struct target *target = object->data = NEW(target);
+        *target = (struct target){.object = object, .outbox = is_action ? outbox_hold(object->key.id) : NULL};
+    }
+    mark_stale(object->data);
+}
+
+static bool is_enabled(struct value doc)
+{
+    struct value enable = value_get(doc, "enable");
+    return !value_is_set(enable) || value_is_true(enable);
+}
+
+static void aim(struct target *target)
+{
+    SCOPED(arena) arena = {0};
+    const struct object *object = target->object, *connector = object;
+    struct value doc = object_value(object, &arena);
+    if (target->outbox) {
+        bytes_free(target->connector_id);
+        target->connector_id = bytes_copy(value_bytes(value_get(doc, "connector")));
+        connector =
+            catalog_find(catalog, (struct object_key){BYTES("connector"), BYTES(""), target->connector_id});
+    }
+    struct value connector_doc = connector ? object_value(connector, &arena) : UNDEFINED;
+    struct destination to = {OUTBOX_STOPPED, kind_find(value_bytes(value_get(doc, "type"))),
+                             .action = object->doc};
+    struct error err;
+
+    if (!resource_opts_load(value_get(doc, "resource_opts"), &arena, &to.options, &err) || !to.kind) {
+        to.options = (struct resource_opts){.request_ttl.ms = FOREVER};
+        health_set_off(&target->health, to.kind ? err.message : "this release does not know its type");
+    } else if (!connector) {
+        to.state = OUTBOX_UNLINKED;
+        health_set_off(&target->health, "its connector does not exist");
+    } else if (!is_enabled(doc) || !is_enabled(connector_doc)) {
+        health_set_off(&target->health, is_enabled(doc) ? "its connector is disabled" : "it is disabled");
+    } else {
+        to = (struct destination){OUTBOX_OPEN,       to.kind,        to.options,
+                                  connector->key.id, connector->doc, object->doc};
+        health_watch(&target->health,
+                     arena_printf(&arena, "%s_unavailable:%s", object->key.kind.data, object->key.id.data),
+                     to.connector_id,
+                     OBJECT(&arena, {"connector_id", value_string(to.connector_id)},
+                            {"connector", connector_doc}, {"action", target->outbox ? doc : UNDEFINED}),
+                     to.options.health_check_interval.ms);
+    }
+    if (target->outbox)
+        outbox_aim(target->outbox, &to);
+}
+
+static void aim_stale(void)
+{
+    LIST_EACH(target, &stale, target, stale) {
+        list_remove(&stale, &target->stale);
+        aim(target);
+    }
+}
+
+bool targets_open(struct error *err)
+{
+    catalog = catalog_open("targets", checkpoint_store(), on_changed, NULL, err);
+    if (catalog)
+        aim_stale();
+    return catalog != NULL;
+}
+
+struct catalog *targets_catalog(void)
+{
+    return catalog;
+}
+
+void targets_apply(struct value change)
+{
+    catalog_apply(catalog, change);
+    aim_stale();
+}
+
+void targets_on_trouble(struct outbox *outbox)
+{
+    struct target *action = find_target(BYTES("action"), outbox->queue.name);
+    struct target *connector = action ? find_target(BYTES("connector"), action->connector_id) : NULL;
+    if (!connector)
+        return;
+    bool failing = outbox->retry.failures;
+    health_note_deliveries(&action->health, failing ? &outbox->retry.reason : NULL);
+    if (failing == health_is_good(&connector->health))
+        health_probe_now(&connector->health);
+}
+
+void targets_on_workers_changed(void)
+{
+    LIST_EACH(object, catalog_objects(catalog), object, node) {
+        struct health *health = &((struct target *)object->data)->health;
+        if (!health_is_good(health))
+            health_probe_now(health);
+    }
+}
+
+static struct target *target_named(struct value arguments)
+{
+    return find_target(value_bytes(value_get(arguments, "kind")), value_bytes(value_get(arguments, "id")));
+}
+
+static bool answer_status(struct call *call, struct value arguments, uint64_t mark, bool last_chance)
+{
+    (void)mark;
+    struct target *one = target_named(arguments);
+    if (one && !one->health.known && !last_chance)
+        return false;
+    struct builder statuses = builder_object(call_arena(call));
+    if (one)
+        builder_append(&statuses, one->object->key.id, health_describe(&one->health, statuses.arena));
+    if (!value_is_set(value_get(arguments, "id"))) {
+        LIST_EACH(object, catalog_objects(catalog), object, node)
+            if (bytes_equal(object->key.kind, value_bytes(value_get(arguments, "kind"))))
+                builder_append(&statuses, object->key.id,
+                               health_describe(&((struct target *)object->data)->health, statuses.arena));
+    }
+    call_reply(call, statuses.value);
+    return true;
+}
+
+void targets_status(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    answer_within(FIRST_PROBE_WAIT_MS, call, arguments, 0, answer_status);
+}
+
+/* Aiming afresh also ends a pause between retries. */
+void targets_check(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    struct target *target = target_named(arguments);
+    if (target && target->health.known) {
+        mark_stale(target);
+        if (!target->outbox)
+            mark_actions_stale(target->object->key.id);
+        aim_stale();
+    }
+    call_reply(call, UNDEFINED);
+}
+
+void targets_probe(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    health_ask_worker(value_bytes(value_get(arguments, "connector_id")), arguments, call_relay, call);
+}

@@ -1,0 +1,18 @@
+/* targets: the connectors and actions that apid has defined. It aims each action's outbox and watches its
+ * health. */
+#pragma once
+
+#include "proto/catalog.h"
+#include "proto/link.h"
+#include "ruled/outbox/outbox.h"
+
+MUST_USE bool targets_open(struct error *err);
+struct catalog *targets_catalog(void);
+void targets_apply(struct value change);
+
+void targets_on_trouble(struct outbox *outbox);
+void targets_on_workers_changed(void);
+
+void targets_status(void *context, struct call *call, struct value arguments);
+void targets_check(void *context, struct call *call, struct value arguments);
+void targets_probe(void *context, struct call *call, struct value arguments);
