@@ -147,7 +147,7 @@ struct value catalog_item(struct arena *arena, struct object_key key, struct byt
                   {"id", value_string(key.id)}, {"doc", doc.data ? value_string(doc) : UNDEFINED});
 }
 
-static struct object_key item_key(struct value item)
+struct object_key catalog_item_key(struct value item)
 {
     return (struct object_key){value_bytes(value_get(item, "kind")), value_bytes(value_get(item, "tenant")),
                                value_bytes(value_get(item, "id"))};
@@ -172,7 +172,7 @@ static void remove_all_but(struct catalog *catalog, struct value items)
 {
     SCOPED(map) kept = {0};
     EACH_ITEM(item, items) {
-        struct object *object = catalog_find(catalog, item_key(*item));
+        struct object *object = catalog_find(catalog, catalog_item_key(*item));
         if (object && !map_find(&kept, object->lookup))
             map_add(&kept, &object->lookup);
     }
@@ -187,5 +187,5 @@ void catalog_apply(struct catalog *catalog, struct value change)
     if (!value_is_set(value_get(change, "base")))
         remove_all_but(catalog, items);
     EACH_ITEM(item, items)
-        catalog_put(catalog, item_key(*item), value_bytes(value_get(*item, "doc")));
+        catalog_put(catalog, catalog_item_key(*item), value_bytes(value_get(*item, "doc")));
 }

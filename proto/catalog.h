@@ -50,6 +50,7 @@ void catalog_put(struct catalog *catalog, struct object_key key, struct bytes do
 
 /* One item of a change's `objects`. It borrows the key and the document. */
 struct value catalog_item(struct arena *arena, struct object_key key, struct bytes doc);
+struct object_key catalog_item_key(struct value item);
 struct value catalog_snapshot(const struct catalog *catalog, struct arena *arena);
 /* ERR_CONFLICT if the change was made for another copy; the sender then sends a snapshot. */
 MUST_USE bool catalog_check_base(const struct catalog *catalog, struct value change, struct error *err);

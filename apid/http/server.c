@@ -35,6 +35,7 @@ static struct {
     struct timer timer;
     struct task task;
     struct list suspended;
+    bool stopping;
 } server;
 
 /* The epoll descriptor does not signal all of the library's work: its timeout has to be obeyed too. */
@@ -197,6 +198,8 @@ static bool handle(struct exchange *exchange)
     struct request *request = &exchange->request;
     request->arrived = clock_steady();
     exchange->handling = true;
+    if (server.stopping)
+        return error_set(&request->err, ERR_UNAVAILABLE, "apid is stopping; try again");
     if (MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, NULL, NULL) > MAX_QUERY_ITEMS)
         return error_set(&request->err, ERR_INVALID, "the query has more than %d parameters",
                          MAX_QUERY_ITEMS);
@@ -288,12 +291,11 @@ void server_stop(void)
 {
     if (!server.daemon)
         return;
-    /* The library aborts if it is stopped with a request suspended, and a run may bring in new ones. */
-    while (server.suspended.first) {
-        LIST_EACH(exchange, &server.suspended, exchange, node)
-            give_up(&exchange->deadline);
-        MHD_run(server.daemon);
-    }
+    /* The library aborts if it is stopped with a request suspended. */
+    server.stopping = true;
+    LIST_EACH(exchange, &server.suspended, exchange, node)
+        give_up(&exchange->deadline);
+    MHD_run(server.daemon);
     uv_close((uv_handle_t *)&server.poll, NULL);
     timer_stop(&server.timer);
     loop_cancel(&server.task);

@@ -81,8 +81,16 @@ static enum secrecy secrecy_of(enum secrecy outer, const struct field *field, st
     return (field && field->referable) || is_named(name, address_names) ? ADDRESS : PLAIN;
 }
 
+/* A certificate's PEM text may have its key in it. */
+static bool holds_private_key(struct value text)
+{
+    return text.type == VALUE_STRING && bytes_contain(value_bytes(text), BYTES("PRIVATE KEY-----"));
+}
+
 static struct value rewrite(struct walk *walk, const struct place *place, struct value value)
 {
+    if (value.type == VALUE_STRING && (holds_private_key(value) || holds_private_key(place->stored)))
+        return walk->visit(walk, &(struct place){place->path, NULL, SECRET, place->stored}, value);
     if (value.type == VALUE_STRING && place->secrecy != PLAIN)
         return walk->visit(walk, place, value);
     if (value.type != VALUE_ARRAY && value.type != VALUE_OBJECT)

@@ -71,9 +71,7 @@ static void on_snapshot(void *context, struct value snapshot, const struct error
     }
     size_t taken = 0;
     EACH_ITEM(item, value_get(snapshot, "objects")) {
-        struct object_key key = {value_bytes(value_get(*item, "kind")),
-                                 value_bytes(value_get(*item, "tenant")),
-                                 value_bytes(value_get(*item, "id"))};
+        struct object_key key = catalog_item_key(*item);
         if (!catalog_find(replica->catalog, key)) {
             catalog_put(replica->catalog, key, value_bytes(value_get(*item, "doc")));
             taken++;

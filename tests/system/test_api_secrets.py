@@ -76,6 +76,13 @@ def test_a_probe_of_a_stored_connector_may_use_its_masks(weir, start_redis):
     assert "hush" not in refusal["message"] + everything_shown(weir)
 
 
+def test_a_private_key_is_masked_wherever_it_is_pasted(weir):
+    pem = "-----BEGIN CERTIFICATE-----\n-----BEGIN PRIVATE KEY-----\nhush\n"
+    shown = weir.api.post("connectors", {"type": "http", "name": "hook", "enable": False,
+                                         "url": f"https://{HOST}:{free_port()}", "ssl": {"certfile": pem}})
+    assert shown["ssl"] == weir.api.put("connectors/hook", shown)["ssl"] == {"certfile": MASK}
+
+
 def test_a_mask_with_nothing_behind_it_is_refused(weir, target):
     plain = {"type": "http", "name": "hook", "url": target.url, "description": MASK}
     weir.api.post("connectors", plain, status=201)
