@@ -70,9 +70,8 @@ void encode_base64(struct buffer *out, struct bytes b)
 
 bool decode_base64(struct buffer *out, struct bytes text)
 {
-    text = bytes_trim(text);
-    while (text.len && text.data[text.len - 1] == '=')
-        text.len--;
+    for (text = bytes_trim(text); text.len && text.data[text.len - 1] == '=';)
+        text = bytes_trim(bytes_head(text, text.len - 1));
     bool for_urls = bytes_contain(text, BYTES("-")) || bytes_contain(text, BYTES("_"));
     size_t len = 0;
     if (sodium_base642bin(

@@ -60,8 +60,11 @@ static bool load_int(const struct slot *slot, struct value in)
 {
     if (in.type != VALUE_INT && in.type != VALUE_UINT)
         return refuse_type(slot, "an integer", in);
-    *(int64_t *)slot->out = in.type == VALUE_INT ? in.integer : INT64_MAX;
-    return check_range(slot, *(int64_t *)slot->out, "");
+    if (in.type == VALUE_UINT)
+        return error_set(slot->err, ERR_INVALID, "%s: must be at most %" PRId64, slot->path,
+                         slot->field->max ? slot->field->max : INT64_MAX);
+    *(int64_t *)slot->out = in.integer;
+    return check_range(slot, in.integer, "");
 }
 
 static bool load_float(const struct slot *slot, struct value in)

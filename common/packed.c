@@ -58,7 +58,8 @@ static bool unpack(struct arena *arena, struct bytes *in, struct value *out, int
         out->members = members;
         for (uint32_t i = 0; i < out->len; i++) {
             struct value key;
-            if (!unpack(arena, in, &key, depth + 1) || !unpack(arena, in, &members[i].value, depth + 1))
+            if (!unpack(arena, in, &key, depth + 1) || key.type != VALUE_STRING ||
+                !unpack(arena, in, &members[i].value, depth + 1))
                 return false;
             members[i].key = value_bytes(key);
         }

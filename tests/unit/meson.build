@@ -3,6 +3,12 @@ check = dependency('check')
 # One program a file, NAME_test.c, with what it links.
 unit_tests = {
   'sql': [sql],
+  'encode': common,
+  'fields': common,
+  'map': common,
+  'packed': common,
+  'template': common,
+  'trie': common,
 }
 
 foreach name, needs : unit_tests
