@@ -5,6 +5,7 @@
 
 static const struct command *const commands[] = {
     &run_command,
+    &settings_command,
     &keygen_command,
     NULL,
 };

@@ -32,10 +32,8 @@ static int run(int argc, char **argv)
         fprintf(stderr, "weir: %s\n", err.message);
         return EXIT_USAGE;
     }
-    if (check_only) {
-        puts("The configuration is valid.");
-        return EXIT_SUCCESS;
-    }
+    if (check_only)
+        return puts("ok") < 0;
     log_open("weir", settings->logging.level);
     return supervise(&arena, config, settings->sinkd.workers);
 }
@@ -45,7 +43,7 @@ const struct command run_command = {
     .arguments = "[--config FILE] [--check-config]",
     .summary = "Run all four daemons in the foreground, and restart any that dies.",
     .details = "  --config FILE    The settings, in TOML. Without it the defaults apply.\n"
-               "  --check-config   Check the settings and start nothing.\n"
+               "  --check-config   Print ok, or what is wrong with the file, and start nothing.\n"
                "\n"
                "WEIR_API_KEY sets the first API key. SIGINT or SIGTERM stops the daemons in order.\n",
     .run = run,

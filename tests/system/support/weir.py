@@ -70,6 +70,7 @@ class Weir:
         self.api = Api(self.api_port, secrets.token_hex(16))
         self.env = {"WEIR_API_KEY": self.api.key, **(env or {})}
         self.process = None
+        self.wrapper = []  # a command that execs `weir run`, such as taskset
         self.settings = {
             "node.data_dir": self.data_dir,
             "listeners.tcp.bind": f"{HOST}:{self.mqtt_port}",
@@ -118,7 +119,7 @@ class Weir:
 
     def start(self):
         if not self._only:
-            self.process = self.launch(WEIR, "run", "--config", self.config)
+            self.process = self.launch(*self.wrapper, WEIR, "run", "--config", self.config)
         return self.wait_ready()
 
     def wait_ready(self):
