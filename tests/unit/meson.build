@@ -2,6 +2,7 @@ check = dependency('check')
 
 # One program a file, NAME_test.c, with what it links.
 unit_tests = {
+  'redactor': [common, declare_dependency(sources: files('../../sinkd/redactor.c'))],
   'sql': [sql],
   'encode': common,
   'fields': common,
@@ -9,6 +10,7 @@ unit_tests = {
   'packed': common,
   'template': common,
   'trie': common,
+  'url': [proto],
 }
 
 foreach name, needs : unit_tests
