@@ -13,21 +13,21 @@ static void send_verdicts(const struct lease *lease)
 {
     SCOPED(buffer) verdicts = {0};
     SCOPED(buffer) reasons = {0};
+    bool all_delivered = true;
     const char *last = "";
     size_t needed = 0; /* of the reasons: the last one serves for any rows that repeat it */
     for (const struct item *item = lease->items; item < lease->items + lease->count; item++) {
-        if (item->verdict == VERDICT_DELIVERED)
-            continue;
-        while (verdicts.len < lease->count)
-            buffer_add_char(&verdicts, VERDICT_DELIVERED);
-        verdicts.data[item - lease->items] = (char)item->verdict;
-        if (item->verdict == VERDICT_UNTRIED)
+        buffer_add_char(&verdicts, (char)item->verdict);
+        all_delivered &= item->verdict == VERDICT_DELIVERED;
+        if (item->verdict == VERDICT_DELIVERED || item->verdict == VERDICT_UNTRIED)
             continue;
         buffer_add(&reasons, (struct bytes){item->reason, strlen(item->reason) + 1});
         if (item->reason != last)
             needed = reasons.len;
         last = item->reason;
     }
+    if (all_delivered)
+        buffer_clear(&verdicts);
     peer_send(lease->peer, RECORD_VERDICT,
               &(struct verdict_record){lease->id, buffer_bytes(&verdicts),
                                        bytes_head(buffer_bytes(&reasons), needed),
