@@ -69,6 +69,32 @@ static const struct field auth_fields[] = {
     {0},
 };
 
+static const struct field session_fields[] = {
+    FIELD(
+        session_settings, max_offline_queue, .preset = "0", .max = INT32_MAX,
+        .doc =
+            "Messages that may wait for one session before new ones at QoS 1 and 2 are dropped; 0 for any."),
+    FIELD(session_settings, max_qos0_backlog, .preset = "100000", .max = INT32_MAX,
+          .doc = "QoS 0 messages that may wait for one slow subscriber."),
+    FIELD(session_settings, max_inflight_messages, .preset = "65535", .min = 1, .max = 65535,
+          .doc = "Messages that one subscriber may have unacknowledged."),
+    FIELD(session_settings, max_session_expiry_secs, .preset = "4294967295", .max = UINT32_MAX,
+          .doc = "The longest that a session outlives its connection. The default means for ever."),
+    FIELD(session_settings, max_keep_alive_secs, .preset = "0", .max = 65535,
+          .doc = "The longest keep-alive that an MQTT 5 client is granted; 0 for any."),
+    FIELD(session_settings, keep_alive_grace, .preset = "1.5", .min = 1, .max = 10,
+          .doc = "How many keep-alive periods of silence end a connection."),
+    {0},
+};
+
+static bool refuse_spill_dir(struct bytes dir, struct error *err)
+{
+    (void)dir;
+    return error_set(err, ERR_INVALID,
+                     "cannot be set, because overflow is committed together with sessions, in node.data_dir; "
+                     "remove it, and point node.data_dir at the disk to use");
+}
+
 static const struct field rules_engine_fields[] = {
     FIELD(rules_engine_settings, dialect, .choices = dialect_names, .preset = "payload",
           .doc = "The SQL dialect of new rules that name none."),
@@ -77,6 +103,8 @@ static const struct field rules_engine_fields[] = {
     FIELD(rules_engine_settings, backpressure_policy, .preset = "SpillToDisk",
           .choices = CHOICES("SpillToDisk", "Block", "DropNewest", "DropOldest", "RejectPublisher"),
           .doc = "What happens to messages past that depth."),
+    FIELD(rules_engine_settings, spill_dir, .check = refuse_spill_dir,
+          .doc = "Refused: overflow goes to node.data_dir."),
     {0},
 };
 
@@ -109,6 +137,7 @@ const struct field settings_fields[] = {
     FIELD(settings, listeners, .fields = listeners_fields),
     FIELD(settings, logging, .fields = logging_fields),
     FIELD(settings, auth, .fields = auth_fields),
+    FIELD(settings, session, .fields = session_fields),
     FIELD(settings, rules_engine, .fields = rules_engine_fields, .alias = "rules"),
     FIELD(settings, sinkd, .fields = sinkd_fields),
     FIELD(settings, secrets, .fields = secrets_fields),

@@ -35,6 +35,13 @@ struct auth_settings {
     bool allow_anonymous;
 };
 
+struct session_settings {
+    int64_t max_offline_queue; /* 0: no limit */
+    int64_t max_qos0_backlog, max_inflight_messages, max_session_expiry_secs;
+    int64_t max_keep_alive_secs; /* 0: no limit */
+    double keep_alive_grace;
+};
+
 enum dialect { DIALECT_PAYLOAD, DIALECT_EMQX };
 extern const char *const dialect_names[];
 
@@ -44,6 +51,7 @@ struct rules_engine_settings {
     enum dialect dialect;
     int64_t window_channel_depth;
     enum backpressure_policy backpressure_policy;
+    const char *spill_dir; /* always refused, with the reason */
 };
 
 struct sinkd_instance {
@@ -63,6 +71,7 @@ struct settings {
     struct listeners_settings listeners;
     struct logging_settings logging;
     struct auth_settings auth;
+    struct session_settings session;
     struct rules_engine_settings rules_engine;
     struct sinkd_settings sinkd;
     struct secrets_settings secrets;

@@ -4,7 +4,8 @@
 
 void access_admit(struct admission *admission)
 {
-    admission_finish(admission, config->auth.allow_anonymous ? MQTT_OK : MQTT_NOT_AUTHORIZED, tenant_get(BYTES("")));
+    admission_finish(admission, config->auth.allow_anonymous ? MQTT_OK : MQTT_NOT_AUTHORIZED,
+                     tenant_get(BYTES("")));
 }
 
 bool access_is_reserved(struct bytes topic)

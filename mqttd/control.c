@@ -36,7 +36,8 @@ static void reply_after_commit(struct call *call, uint64_t ticket)
 static bool check_catalog(struct value arguments, struct error *err)
 {
     struct bytes name = value_bytes(value_get(arguments, "catalog"));
-    return bytes_is(name, "rules") || error_set(err, ERR_NOT_FOUND, "mqttd keeps no catalog \"%.*s\"", SHOW(name));
+    return bytes_is(name, "rules") ||
+           error_set(err, ERR_NOT_FOUND, "mqttd keeps no catalog \"%.*s\"", SHOW(name));
 }
 
 static void apply_catalog(void *context, struct call *call, struct value arguments)
@@ -126,8 +127,12 @@ static void take_record(void *context, struct peer *peer, const struct record *r
 bool control_start(struct error *err)
 {
     static struct arena arena;
-    struct link_options options = {.role = ROLE_MQTTD, .name = "mqttd", .up = peer_up, .down = peer_down,
-                                   .record = take_record, .methods = methods};
+    struct link_options options = {.role = ROLE_MQTTD,
+                                   .name = "mqttd",
+                                   .up = peer_up,
+                                   .down = peer_down,
+                                   .record = take_record,
+                                   .methods = methods};
     control_link = link_listen(link_endpoint(&arena, config, ROLE_MQTTD), &options, err);
     return control_link != NULL;
 }

@@ -9,9 +9,15 @@
 #include "mqttd/config.h"
 #include "mqttd/schema.h"
 
-enum { SOON_MS = 1000, WATCH_MS = 1000, WORTH_A_COMMIT = 1 * MIB, MOST_PENDING = 16 * MIB, TIGHT_PERCENT = 80 };
+enum {
+    SOON_MS = 1000,
+    WATCH_MS = 1000,
+    WORTH_A_COMMIT = 1 * MIB,
+    MOST_PENDING = 16 * MIB,
+    TIGHT_PERCENT = 80
+};
 
-static const char disk_alarm[] = "disk_nearly_full:mqttd";
+static const char filling_alarm[] = "disk_filling:mqttd", full_alarm[] = "disk_full:mqttd";
 
 static struct {
     struct store *store;
@@ -29,15 +35,17 @@ static void measure_disk(void)
 {
     int64_t used = store_used_bytes(journal.store);
     journal.allowance = disk_allowance(config, SHARE_MQTTD, used);
-    bool tight = used >= journal.allowance / 100 * TIGHT_PERCENT;
-    if (tight)
-        alarm_raise(disk_alarm,
-                    "mqttd holds %" PRId64 " of the %" PRId64 " bytes that it may; at that bound, "
-                    "QoS 1 and 2 publishes that must be stored wait unacknowledged",
-                    used, journal.allowance);
-    else if (journal.tight)
-        alarm_clear(disk_alarm);
-    journal.tight = tight;
+    journal.tight = used >= journal.allowance / 100 * TIGHT_PERCENT;
+    if (journal.tight)
+        alarm_raise(filling_alarm, "mqttd holds %" PRId64 " of the %" PRId64 " bytes that it may", used,
+                    journal.allowance);
+    else
+        alarm_clear(filling_alarm);
+    if (used >= journal.allowance)
+        alarm_raise(full_alarm,
+                    "mqttd is at its disk bound: publishes that must be stored wait unacknowledged");
+    else
+        alarm_clear(full_alarm);
 }
 
 /* Runs while a commit is under way or room is short, since others can fill and free the disk too. */
@@ -181,7 +189,8 @@ bool journal_is_full(void)
 bool journal_is_behind(void)
 {
     int64_t room = journal.allowance - store_used_bytes(journal.store);
-    bool behind = (int64_t)store_pending_bytes(journal.store) >= MIN(room, MOST_PENDING) && !journal_is_full();
+    bool behind =
+        (int64_t)store_pending_bytes(journal.store) >= MIN(room, MOST_PENDING) && !journal_is_full();
     if (behind)
         journal_ask(); /* what is pending may be of the kind that waits for another's commit */
     return behind;

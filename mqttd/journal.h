@@ -1,7 +1,7 @@
 /* journal: mqttd's store, and its group commit.
  *
- * Modules add statements to journal_store() and then say how soon they need them. One commit is under way at a
- * time, and the next covers all that came meanwhile. Commits are numbered; that number is a ticket. */
+ * Modules add statements to journal_store() and then say how soon they need them. One commit is under way at
+ * a time, and the next covers all that came meanwhile. Commits are numbered; that number is a ticket. */
 #pragma once
 
 #include "common/list.h"
@@ -17,9 +17,9 @@ void journal_finish(void); /* commits and calls back now, blocking; for shut-dow
 void journal_close(void);
 struct store *journal_store(void);
 
-uint64_t journal_ticket(void); /* of the commit that will hold what is added now */
-uint64_t journal_ask(void);    /* the same, and has that commit made as soon as may be */
-void journal_ask_soon(void);   /* has it made within about a second */
+uint64_t journal_ticket(void);     /* of the commit that will hold what is added now */
+uint64_t journal_ask(void);        /* the same, and has that commit made as soon as may be */
+void journal_ask_soon(void);       /* has it made within about a second */
 bool journal_has(uint64_t ticket); /* true for 0 */
 
 struct waiter {

@@ -18,7 +18,7 @@ static struct parcel *copy_of(const struct parcel *parcel)
     struct parcel *copy = xmalloc(parcel_size(parcel));
     *copy = (struct parcel){.message = parcel->message, .expires = parcel->expires, .holders = 1};
     struct message *message = &copy->message;
-    struct bytes *parts[] = {&message->topic,         &message->payload,         &message->properties,
+    struct bytes *parts[] = {&message->topic,           &message->payload,       &message->properties,
                              &message->origin.clientid, &message->origin.tenant, &message->origin.username,
                              &message->origin.peer};
     char *next = (char *)(copy + 1);
@@ -52,7 +52,8 @@ void parcel_drop(struct parcel *parcel)
 void parcel_start_expiry(struct parcel *parcel)
 {
     struct property interval;
-    if (parcel->message.properties.len && property_find(parcel->message.properties, PROPERTY_MESSAGE_EXPIRY, &interval))
+    if (parcel->message.properties.len &&
+        property_find(parcel->message.properties, PROPERTY_MESSAGE_EXPIRY, &interval))
         parcel->expires = clock_steady() + interval.number * (int64_t)1000;
 }
 
@@ -67,7 +68,8 @@ struct bytes parcel_pack(const struct parcel *parcel)
     static struct buffer packed;
     buffer_clear(&packed);
     if (parcel)
-        record_write(&packed, RECORD_ROW, &(struct row){.message = parcel->message, .queued = parcel->expires});
+        record_write(&packed, RECORD_ROW,
+                     &(struct row){.message = parcel->message, .queued = parcel->expires});
     return buffer_bytes(&packed);
 }
 

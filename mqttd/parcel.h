@@ -10,9 +10,9 @@
 
 struct parcel {
     struct message message;
-    int64_t expires;     /* by the steady clock; 0 for never */
-    uint32_t holders;    /* 0 while it is borrowed */
-    uint32_t queues;     /* how many of those are queues */
+    int64_t expires;  /* by the steady clock; 0 for never */
+    uint32_t holders; /* 0 while it is borrowed */
+    uint32_t queues;  /* how many of those are queues */
     union {
         struct parcel *copy;      /* of a borrowed one, once it has been held */
         struct deadline deadline; /* of a retained one that expires */

@@ -19,7 +19,8 @@ static void settle(struct schedule *schedule, uint32_t place, struct appointment
     for (; place > 1 && at_place(schedule, place / 2)->at > appointment.at; place /= 2)
         put(schedule, place, *at_place(schedule, place / 2));
     for (uint32_t child; (child = place * 2) <= schedule->heap.count; place = child) {
-        child += child < schedule->heap.count && at_place(schedule, child + 1)->at < at_place(schedule, child)->at;
+        child +=
+            child < schedule->heap.count && at_place(schedule, child + 1)->at < at_place(schedule, child)->at;
         if (at_place(schedule, child)->at >= appointment.at)
             break;
         put(schedule, place, *at_place(schedule, child));

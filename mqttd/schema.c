@@ -14,13 +14,13 @@ static const char *const migrations[] = {
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY, tenant TEXT, id TEXT, expiry INT, left_at INT,"
     "                       sent INT, will BLOB);"
     "CREATE TABLE subscriptions (session INT, filter TEXT, options INT, identifier INT,"
-    "                            PRIMARY KEY (session, filter)) WITHOUT ROWID;"
-    "CREATE TABLE receipts (session INT, id INT, PRIMARY KEY (session, id)) WITHOUT ROWID;"
+    "                            UNIQUE (session, filter));"
+    "CREATE TABLE receipts (session INT, id INT, UNIQUE (session, id));"
 
     /* A message is stored once, however many sessions it is for, and goes with its last delivery. */
     "CREATE TABLE parcels (number INTEGER PRIMARY KEY, content BLOB);"
     "CREATE TABLE deliveries (session INT, sequence INT, parcel INT, flags INT, identifiers BLOB,"
-    "                         PRIMARY KEY (session, sequence)) WITHOUT ROWID;"
+    "                         UNIQUE (session, sequence));"
     "CREATE INDEX deliveries_by_parcel ON deliveries (parcel);"
     "CREATE TRIGGER last_delivery AFTER DELETE ON deliveries"
     "    WHEN NOT EXISTS (SELECT 1 FROM deliveries WHERE parcel = old.parcel)"

@@ -25,8 +25,10 @@ static struct client *client_of(struct connection *connection)
 struct origin client_origin(const struct client *client, struct remote_text *peer)
 {
     *peer = remote_text(&client->connection.remote);
-    return (struct origin){.clientid = client->session->id, .tenant = client->session->tenant->name,
-                           .username = bytes_of(client->username), .peer = bytes_of(peer->text)};
+    return (struct origin){.clientid = client->session->id,
+                           .tenant = client->session->tenant->name,
+                           .username = bytes_of(client->username),
+                           .peer = bytes_of(peer->text)};
 }
 
 /* Without a word to the client. */
@@ -54,13 +56,14 @@ void client_end(struct client *client, enum mqtt_reason reason)
     bool is_connected = client->state == CLIENT_CONNECTED;
     struct bytes id = is_connected ? client->session->id : BYTES("");
     if (reason != MQTT_SHUTTING_DOWN)
-        log_limited(LEVEL_INFO, "%s client \"%.*s\" at %s: %s", is_connected ? "disconnected" : "refused", SHOW(id),
-                    remote_text(&client->connection.remote).text, mqtt_reason_text(reason));
+        log_limited(LEVEL_INFO, "%s client \"%.*s\" at %s: %s", is_connected ? "disconnected" : "refused",
+                    SHOW(id), remote_text(&client->connection.remote).text, mqtt_reason_text(reason));
 
     bool has_old_code = reason >= MQTT_BAD_VERSION && reason <= MQTT_BANNED;
     if (client->version == MQTT_V5 || (client->version && !is_connected && has_old_code))
-        mqtt_encode(connection_output(&client->connection), client->version,
-                    &(struct mqtt_packet){is_connected ? MQTT_DISCONNECT : MQTT_CONNACK, .answer.reason = reason});
+        mqtt_encode(
+            connection_output(&client->connection), client->version,
+            &(struct mqtt_packet){is_connected ? MQTT_DISCONNECT : MQTT_CONNACK, .answer.reason = reason});
     hang_up(client);
 }
 
@@ -105,7 +108,8 @@ static enum mqtt_reason handle_ping(struct visit *visit, struct mqtt_packet *pac
 {
     (void)packet;
     struct client *client = visit->client;
-    mqtt_encode(connection_output(&client->connection), client->version, &(struct mqtt_packet){MQTT_PINGRESP});
+    mqtt_encode(connection_output(&client->connection), client->version,
+                &(struct mqtt_packet){MQTT_PINGRESP});
     return MQTT_OK;
 }
 
@@ -124,14 +128,10 @@ static enum mqtt_reason handle_disconnect(struct visit *visit, struct mqtt_packe
 
 /* What a connected client may send. */
 static enum mqtt_reason (*const handlers[MQTT_TYPES])(struct visit *visit, struct mqtt_packet *packet) = {
-    [MQTT_PUBLISH] = handle_publish,
-    [MQTT_PUBACK] = handle_acknowledgement,
-    [MQTT_PUBREC] = handle_acknowledgement,
-    [MQTT_PUBREL] = handle_release,
-    [MQTT_PUBCOMP] = handle_acknowledgement,
-    [MQTT_SUBSCRIBE] = handle_subscribe,
-    [MQTT_UNSUBSCRIBE] = handle_unsubscribe,
-    [MQTT_PINGREQ] = handle_ping,
+    [MQTT_PUBLISH] = handle_publish,         [MQTT_PUBACK] = handle_acknowledgement,
+    [MQTT_PUBREC] = handle_acknowledgement,  [MQTT_PUBREL] = handle_release,
+    [MQTT_PUBCOMP] = handle_acknowledgement, [MQTT_SUBSCRIBE] = handle_subscribe,
+    [MQTT_UNSUBSCRIBE] = handle_unsubscribe, [MQTT_PINGREQ] = handle_ping,
     [MQTT_DISCONNECT] = handle_disconnect,
 };
 

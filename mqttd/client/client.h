@@ -32,7 +32,7 @@ struct client {
 /* What the packets of one read have in common. */
 struct visit {
     struct client *client;
-    int64_t time;         /* by the wall clock; it and the origin are filled in for the first publish */
+    int64_t time; /* by the wall clock; it and the origin are filled in for the first publish */
     struct origin origin;
     struct remote_text peer;
 };
@@ -47,7 +47,7 @@ size_t clients_connected(void);
 
 /* For connect.c, which has given the client its session and limits. */
 void client_mark_connected(struct client *client);
-/* Tells the client why, where its version has a way to, and leaves its session. Its memory lasts until the end
- * of the turn. Not from within the router, since it may publish a will. */
+/* Tells the client why, where its version has a way to, and leaves its session. Its memory lasts until the
+ * end of the turn. Not from within the router, since it may publish a will. */
 void client_end(struct client *client, enum mqtt_reason reason);
 struct origin client_origin(const struct client *client, struct remote_text *peer); /* borrows *peer */

@@ -13,7 +13,8 @@ static enum mqtt_reason check_connect(const struct mqtt_connect *connect)
         return MQTT_BAD_AUTHENTICATION_METHOD;
     if (property_find(connect->properties, PROPERTY_AUTHENTICATION_DATA, &found))
         return MQTT_PROTOCOL_ERROR;
-    bool may_be_nameless = connect->version == MQTT_V5 || (connect->version == MQTT_V311 && connect->clean_start);
+    bool may_be_nameless =
+        connect->version == MQTT_V5 || (connect->version == MQTT_V311 && connect->clean_start);
     return connect->client_id.len || may_be_nameless ? MQTT_OK : MQTT_BAD_CLIENT_ID;
 }
 
@@ -62,14 +63,16 @@ static void agree_on_limits(struct client *client, const struct mqtt_connect *co
 static uint32_t agree_on_expiry(const struct mqtt_connect *connect, struct buffer *told)
 {
     bool old_persistent = connect->version < MQTT_V5 && !connect->clean_start;
-    uint32_t wanted = old_persistent ? SESSION_NEVER_EXPIRES : property_number(connect->properties, PROPERTY_SESSION_EXPIRY, 0);
+    uint32_t wanted = old_persistent ? SESSION_NEVER_EXPIRES
+                                     : property_number(connect->properties, PROPERTY_SESSION_EXPIRY, 0);
     uint32_t granted = session_cap_expiry(wanted);
     if (granted != wanted)
         property_add_number(told, PROPERTY_SESSION_EXPIRY, granted);
     return granted;
 }
 
-static struct bytes agree_on_id(const struct mqtt_connect *connect, struct id_text *assigned, struct buffer *told)
+static struct bytes agree_on_id(const struct mqtt_connect *connect, struct id_text *assigned,
+                                struct buffer *told)
 {
     if (connect->client_id.len)
         return connect->client_id;

@@ -18,7 +18,8 @@ struct message message_of_publish(const struct mqtt_publish *publish)
     };
 }
 
-static void answer(struct client *client, const struct mqtt_publish *publish, enum mqtt_reason reason, bool durable)
+static void answer(struct client *client, const struct mqtt_publish *publish, enum mqtt_reason reason,
+                   bool durable)
 {
     if (publish->qos)
         reply_ack(client, publish->qos == 1 ? MQTT_PUBACK : MQTT_PUBREC, publish->id, reason, durable);
@@ -32,8 +33,10 @@ static enum mqtt_reason route(struct visit *visit, const struct mqtt_publish *pu
         visit->time = clock_wall();
         visit->origin = client_origin(client, &visit->peer);
     }
-    struct publication publication = {.parcel.message = message_of_publish(publish), .tenant = session->tenant,
-                                      .sender = session, .durable = publish->qos == 2 && session->saved};
+    struct publication publication = {.parcel.message = message_of_publish(publish),
+                                      .tenant = session->tenant,
+                                      .sender = session,
+                                      .durable = publish->qos == 2 && session->saved};
     publication.parcel.message.time = visit->time;
     publication.parcel.message.origin = visit->origin;
 
@@ -51,7 +54,8 @@ static enum mqtt_reason route(struct visit *visit, const struct mqtt_publish *pu
     return MQTT_OK;
 }
 
-enum mqtt_reason publish_accept(struct visit *visit, const struct mqtt_publish *publish, enum routing *routing)
+enum mqtt_reason publish_accept(struct visit *visit, const struct mqtt_publish *publish,
+                                enum routing *routing)
 {
     struct client *client = visit->client;
     struct session *session = client->session;
@@ -63,7 +67,8 @@ enum mqtt_reason publish_accept(struct visit *visit, const struct mqtt_publish *
     if (publish->qos && client->version == MQTT_V5 && receipt_count(session) >= RECEIVE_MAXIMUM)
         return MQTT_RECEIVE_MAXIMUM_EXCEEDED;
     if (!access_may_publish(client, publish)) {
-        log_limited(LEVEL_WARN, "client \"%.*s\" may not publish to \"%.*s\"", SHOW(session->id), SHOW(publish->topic));
+        log_limited(LEVEL_WARN, "client \"%.*s\" may not publish to \"%.*s\"", SHOW(session->id),
+                    SHOW(publish->topic));
         answer(client, publish, MQTT_NOT_AUTHORIZED, false);
         return MQTT_OK;
     }
@@ -85,7 +90,9 @@ enum mqtt_reason handle_publish(struct visit *visit, struct mqtt_packet *packet)
 
     enum routing routing;
     enum mqtt_reason fault = publish_accept(visit, publish, &routing);
-    return routing == ROUTING_BUSY ? TRY_LATER : routing == ROUTING_FULL ? stall_hold(client, publish) : fault;
+    return routing == ROUTING_BUSY   ? TRY_LATER
+           : routing == ROUTING_FULL ? stall_hold(client, publish)
+                                     : fault;
 }
 
 /* After PUBCOMP the client may use the id again, so by then a crash must not bring the receipt back. */
@@ -93,6 +100,7 @@ enum mqtt_reason handle_release(struct visit *visit, struct mqtt_packet *packet)
 {
     struct session *session = visit->client->session;
     bool found = receipt_remove(session, packet->answer.id);
-    reply_ack(visit->client, MQTT_PUBCOMP, packet->answer.id, found ? MQTT_OK : MQTT_ID_NOT_FOUND, session->saved);
+    reply_ack(visit->client, MQTT_PUBCOMP, packet->answer.id, found ? MQTT_OK : MQTT_ID_NOT_FOUND,
+              session->saved);
     return MQTT_OK;
 }

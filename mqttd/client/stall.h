@@ -1,7 +1,7 @@
 /* stall: clients whose publishes have no room yet.
  *
- * A short wait pauses the client, and loses nothing. For a wait that may be long its QoS 1 and 2 publishes are
- * held, unacknowledged, so that its pings and acknowledgements can still be read. */
+ * A short wait pauses the client, and loses nothing. For a wait that may be long its QoS 1 and 2 publishes
+ * are held, unacknowledged, so that its pings and acknowledgements can still be read. */
 #pragma once
 
 #include "mqttd/client/client.h"

@@ -69,8 +69,11 @@ void feed_seal(void)
 {
     if (!feed.count)
         return;
-    struct batch_record batch = {.epoch = feed.epoch, .first = feed.sequence - feed.count + 1, .last = feed.sequence,
-                                 .rules = feed.rules, .records = buffer_bytes(&feed.records)};
+    struct batch_record batch = {.epoch = feed.epoch,
+                                 .first = feed.sequence - feed.count + 1,
+                                 .last = feed.sequence,
+                                 .rules = feed.rules,
+                                 .records = buffer_bytes(&feed.records)};
     uint64_t dropped = outlet_add(batch, feed.need);
     if (dropped)
         feed_count_dropped(dropped);
@@ -101,8 +104,10 @@ static void add_origin(const struct origin *origin)
 {
     record_write(&feed.records, RECORD_ORIGIN, origin);
     arena_reset(&feed.origin_text);
-    feed.origin = (struct origin){.clientid = keep(origin->clientid), .tenant = keep(origin->tenant),
-                                  .username = keep(origin->username), .peer = keep(origin->peer)};
+    feed.origin = (struct origin){.clientid = keep(origin->clientid),
+                                  .tenant = keep(origin->tenant),
+                                  .username = keep(origin->username),
+                                  .peer = keep(origin->peer)};
 }
 
 struct id feed_add(const struct message *message)

@@ -13,7 +13,8 @@ enum feed_room feed_room(bool durable);
 void feed_count_dropped(uint64_t messages);
 uint64_t feed_dropped(void);
 
-/* Returns the message's position. One at QoS 1 or 2 will be in the next commit, which is the caller's to ask for. */
+/* Returns the message's position. One at QoS 1 or 2 will be in the next commit, which is the caller's to ask
+ * for. */
 struct id feed_add(const struct message *message);
 /* The same for a packed change to the rules, which leaves them with that digest. */
 void feed_mark(struct bytes change, uint64_t rules_digest);

@@ -154,7 +154,8 @@ static void retry_read(struct timer *timer)
 bool outlet_is_full(uint64_t more_messages)
 {
     const struct rules_engine_settings *engine = &config->rules_engine;
-    size_t most_bytes = engine->backpressure_policy == SPILL_TO_DISK ? MEMORY_BEFORE_SPILL : MEMORY_WITHOUT_SPILL;
+    size_t most_bytes =
+        engine->backpressure_policy == SPILL_TO_DISK ? MEMORY_BEFORE_SPILL : MEMORY_WITHOUT_SPILL;
     return (int64_t)(outlet.waiting_messages + more_messages) >= engine->window_channel_depth ||
            outlet.waiting_bytes >= most_bytes;
 }
@@ -258,9 +259,11 @@ void outlet_credit(uint64_t bytes)
 /* A checkpoint that holds a batch sent over this link holds all that came before it, of whatever epoch. */
 void outlet_confirm(struct position position)
 {
-    bool sent_here = outlet.first_sent && position.sequence >= outlet.first_sent && position.sequence <= outlet.cursor;
+    bool sent_here =
+        outlet.first_sent && position.sequence >= outlet.first_sent && position.sequence <= outlet.cursor;
     uint64_t messages = spool_forget(position, sent_here);
-    if (messages >= MESSAGES_WORTH_FREEING || (messages && (outlet.sent_bytes >= BYTES_WORTH_FREEING || journal_is_tight()))) {
+    if (messages >= MESSAGES_WORTH_FREEING ||
+        (messages && (outlet.sent_bytes >= BYTES_WORTH_FREEING || journal_is_tight()))) {
         outlet.sent_bytes = 0;
         journal_ask();
     }

@@ -35,8 +35,10 @@ static enum verdict publish_row(const struct message *message, bool *durable, st
 {
     if (!check_message(message, err))
         return VERDICT_REJECTED;
-    struct publication publication = {.parcel.message = *message, .tenant = tenant_get(message->origin.tenant),
-                                      .skips_rules = true, .cannot_wait = !journal_is_full()};
+    struct publication publication = {.parcel.message = *message,
+                                      .tenant = tenant_get(message->origin.tenant),
+                                      .skips_rules = true,
+                                      .cannot_wait = !journal_is_full()};
     if (message->flags & MESSAGE_DIRECT)
         publication.parcel.message.flags &= ~(uint64_t)MESSAGE_RETAIN;
     if (router_publish(&publication) > ROUTED_TO_NOBODY) {

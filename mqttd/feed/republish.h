@@ -1,4 +1,5 @@
-/* republish: mqttd as the worker for rows that rules publish. They go to subscribers, never back to the rules. */
+/* republish: mqttd as the worker for rows that rules publish. They go to subscribers, never back to the
+ * rules. */
 #pragma once
 
 #include "proto/link.h"

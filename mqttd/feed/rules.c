@@ -71,7 +71,8 @@ static void add_watches(struct rule *rule, struct value doc)
     if (from.type != VALUE_ARRAY || from.len == 0)
         add_watch(rule, topic_filter, BYTES(""));
     EACH_ITEM(filter, from)
-        add_watch(rule, value_bytes(*filter), bytes_equal(value_bytes(*filter), topic_filter) ? BYTES("") : topic_filter);
+        add_watch(rule, value_bytes(*filter),
+                  bytes_equal(value_bytes(*filter), topic_filter) ? BYTES("") : topic_filter);
 }
 
 static void follow_change(void *context, struct object *object)
@@ -141,7 +142,8 @@ void rules_block(struct value rules)
     LIST_EACH(object, catalog_objects(catalog), object, node)
         set_blocked(object, false);
     EACH_ITEM(name, rules) {
-        struct object_key key = {BYTES("rule"), value_bytes(value_get(*name, "tenant")), value_bytes(value_get(*name, "id"))};
+        struct object_key key = {BYTES("rule"), value_bytes(value_get(*name, "tenant")),
+                                 value_bytes(value_get(*name, "id"))};
         set_blocked(catalog_find(catalog, key), true);
     }
 }

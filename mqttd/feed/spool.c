@@ -26,16 +26,18 @@ static void load_span(void *last, const struct value *columns)
     *(uint64_t *)last = columns[2].large;
 }
 
-/* Hops from the end of each epoch to the end of the one before, so the size of the backlog does not matter. */
+/* Hops from the end of each epoch to the end of the one before, so the size of the backlog does not matter.
+ */
 bool spool_open(uint64_t epoch, uint64_t *last, struct error *err)
 {
     *last = 0;
-    if (!store_scan(journal_store(),
-                    "WITH RECURSIVE ends (key) AS (SELECT max(last) FROM feed UNION"
-                    "    SELECT (SELECT max(last) FROM feed WHERE last < (SELECT start FROM feed WHERE last = key))"
-                    "    FROM ends)"
-                    " SELECT epoch, start, last FROM ends CROSS JOIN feed ON last = key ORDER BY key",
-                    load_span, last, err))
+    if (!store_scan(
+            journal_store(),
+            "WITH RECURSIVE ends (key) AS (SELECT max(last) FROM feed UNION"
+            "    SELECT (SELECT max(last) FROM feed WHERE last < (SELECT start FROM feed WHERE last = key))"
+            "    FROM ends)"
+            " SELECT epoch, start, last FROM ends CROSS JOIN feed ON last = key ORDER BY key",
+            load_span, last, err))
         return false;
     add_span(epoch, *last + 1, *last);
     return true;
@@ -52,7 +54,8 @@ void spool_add(const struct batch_record *batch)
 
 static void remove_range(uint64_t first, uint64_t last)
 {
-    store_forget(journal_store(), "DELETE FROM feed WHERE last BETWEEN ? AND ?", SQL_INT(first), SQL_INT(last));
+    store_forget(journal_store(), "DELETE FROM feed WHERE last BETWEEN ? AND ?", SQL_INT(first),
+                 SQL_INT(last));
 }
 
 void spool_remove(const struct batch_record *batch)
@@ -87,7 +90,8 @@ void spool_resume(struct bytes positions)
 {
     VECTOR_EACH(span, &spans)
         span->covered = 0;
-    for (struct position position; positions.len >= sizeof(position); positions = bytes_skip(positions, sizeof(position))) {
+    for (struct position position; positions.len >= sizeof(position);
+         positions = bytes_skip(positions, sizeof(position))) {
         memcpy(&position, positions.data, sizeof(position));
         struct span *span = find_span(position.epoch);
         if (span)
@@ -111,7 +115,8 @@ void spool_read(uint64_t cursor, uint64_t end, int64_t bytes, store_rows_fn *don
     store_read(journal_store(), done, context,
                "WITH RECURSIVE page (key, size) AS (SELECT ?1, 0 UNION ALL"
                "    SELECT last, size + length(records) FROM page, feed"
-               "    WHERE last = (SELECT min(last) FROM feed WHERE last > key) AND last <= ?2 AND size < ?3 LIMIT ?4)"
+               "    WHERE last = (SELECT min(last) FROM feed WHERE last > key) AND last <= ?2 AND size < ?3 "
+               "LIMIT ?4)"
                " SELECT epoch, first, last, rules, records FROM feed"
                " WHERE last > ?1 AND last <= (SELECT max(key) FROM page) ORDER BY last",
                SQL_INT(cursor), SQL_INT(end), SQL_INT(bytes), SQL_INT(MOST_ROWS));
@@ -120,6 +125,10 @@ void spool_read(uint64_t cursor, uint64_t end, int64_t bytes, store_rows_fn *don
 struct batch_record spool_batch(struct value row)
 {
     const struct value *columns = row.items;
-    return (struct batch_record){.epoch = columns[0].large, .first = columns[1].large, .last = columns[2].large,
-                                 .rules = columns[3].large, .durable = true, .records = value_bytes(columns[4])};
+    return (struct batch_record){.epoch = columns[0].large,
+                                 .first = columns[1].large,
+                                 .last = columns[2].large,
+                                 .rules = columns[3].large,
+                                 .durable = true,
+                                 .records = value_bytes(columns[4])};
 }

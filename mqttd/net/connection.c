@@ -135,7 +135,8 @@ static void watch(struct connection *connection)
         return;
     int change = !wanted ? EPOLL_CTL_DEL : connection->watched ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
     connection->watched = wanted;
-    if (epoll_ctl(epoll_fd, change, connection->fd, &(struct epoll_event){wanted, {.ptr = connection}}) != 0) {
+    if (epoll_ctl(epoll_fd, change, connection->fd, &(struct epoll_event){wanted, {.ptr = connection}}) !=
+        0) {
         log_limited(LEVEL_WARN, "cannot watch a client's socket: %s", strerror(errno));
         handlers.lost(connection);
     }

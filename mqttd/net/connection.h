@@ -1,7 +1,7 @@
 /* connection: a client's stream of bytes.
  *
- * All connections share one epoll set and one read buffer. A connection has buffers of its own only while bytes
- * wait in them, and what it is given in one turn leaves in one write. */
+ * All connections share one epoll set and one read buffer. A connection has buffers of its own only while
+ * bytes wait in them, and what it is given in one turn leaves in one write. */
 #pragma once
 
 #include "mqttd/net/listener.h"

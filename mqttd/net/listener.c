@@ -30,7 +30,8 @@ static bool has_room(const struct listener *listener, int fd)
     if (listener->connections >= listener->settings->max_connections)
         log_limited(LEVEL_WARN, "refused a client: listeners.%s.max_connections is reached", listener->name);
     else if (fd >= file_limit - SPARE_FILES)
-        log_limited(LEVEL_WARN, "refused a client: the limit of %lld open files is reached", (long long)file_limit);
+        log_limited(LEVEL_WARN, "refused a client: the limit of %lld open files is reached",
+                    (long long)file_limit);
     else
         return true;
     return false;

@@ -1,5 +1,5 @@
-/* interest: whatever wants the messages that match a filter. Subscribers and rules share one trie, so one walk
- * finds them all. Each filter's item in the trie is the first of a chain. */
+/* interest: whatever wants the messages that match a filter. Subscribers and rules share one trie, so one
+ * walk finds them all. Each filter's item in the trie is the first of a chain. */
 #pragma once
 
 #include "common/list.h"

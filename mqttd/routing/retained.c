@@ -20,12 +20,13 @@ static void save(struct tenant *tenant, struct bytes topic)
 {
     struct parcel *parcel = trie_get(&tenant->retained, topic);
     if (parcel)
-        store_write(journal_store(),
-                    "INSERT INTO retained VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET parcel = excluded.parcel",
-                    SQL_TEXT(tenant->name), SQL_TEXT(topic), SQL_BLOB(parcel_pack(parcel)));
+        store_write(
+            journal_store(),
+            "INSERT INTO retained VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET parcel = excluded.parcel",
+            SQL_TEXT(tenant->name), SQL_TEXT(topic), SQL_BLOB(parcel_pack(parcel)));
     else
-        store_write(journal_store(), "DELETE FROM retained WHERE tenant = ? AND topic = ?", SQL_TEXT(tenant->name),
-                    SQL_TEXT(topic));
+        store_write(journal_store(), "DELETE FROM retained WHERE tenant = ? AND topic = ?",
+                    SQL_TEXT(tenant->name), SQL_TEXT(topic));
 }
 
 void retained_save(void)

@@ -160,7 +160,8 @@ enum routing router_publish(struct publication *publication)
     struct parcel *parcel = &publication->parcel;
     bool retain = parcel->message.flags & MESSAGE_RETAIN;
     gather_audience(publication);
-    bool durable = parcel_qos(parcel) && (publication->durable || audience.rules || audience.persistent || retain);
+    bool durable =
+        parcel_qos(parcel) && (publication->durable || audience.rules || audience.persistent || retain);
     enum routing routing = publication->cannot_wait ? ROUTED : find_room(publication, durable);
     if (routing != ROUTED)
         return routing;
@@ -195,7 +196,8 @@ static void replay_one(void *context, void *parcel)
     queue_offer(replay->session, &offer);
 }
 
-void router_replay(struct session *session, struct bytes filter, uint8_t qos, uint32_t identifier, uint64_t ticket)
+void router_replay(struct session *session, struct bytes filter, uint8_t qos, uint32_t identifier,
+                   uint64_t ticket)
 {
     struct replay replay = {session, {.qos = qos, .retain = true, .replayed = true, .ticket = ticket}};
     replay.offer.identifiers = encode_identifiers(&(struct identifier){identifier}, identifier != 0);

@@ -5,12 +5,14 @@
 #include "mqttd/session/session.h"
 
 struct publication {
-    struct parcel parcel; /* borrowed; its origin names the tenant, and the router gives it an id if it has none */
+    struct parcel
+        parcel; /* borrowed; its origin names the tenant, and the router gives it an id if it has none */
     struct tenant *tenant;
     const struct session *sender; /* for No Local; may be NULL */
     bool skips_rules;
     bool cannot_wait; /* it is routed whatever room there is */
-    /* Set if a commit was asked for, which its acknowledgement must wait for. The caller may set it beforehand. */
+    /* Set if a commit was asked for, which its acknowledgement must wait for. The caller may set it
+     * beforehand. */
     bool durable;
 };
 
@@ -26,4 +28,5 @@ enum routing {
 enum routing router_publish(struct publication *publication);
 
 /* Queues the retained messages that a new subscription matches, to leave after the commit `ticket`. */
-void router_replay(struct session *session, struct bytes filter, uint8_t qos, uint32_t identifier, uint64_t ticket);
+void router_replay(struct session *session, struct bytes filter, uint8_t qos, uint32_t identifier,
+                   uint64_t ticket);

@@ -57,7 +57,8 @@ static void leave_group(struct tenant *tenant, struct subscription *subscription
     free(group);
 }
 
-static struct subscription *subscription_new(struct session *session, struct mqtt_filter filter, uint32_t identifier)
+static struct subscription *subscription_new(struct session *session, struct mqtt_filter filter,
+                                             uint32_t identifier)
 {
     struct subscription *subscription = xmalloc(sizeof(*subscription) + filter.text.len);
     *subscription = (struct subscription){
@@ -118,7 +119,8 @@ bool subscription_remove(struct session *session, struct bytes filter)
 void subscription_remove_all(struct session *session)
 {
     if (session->saved)
-        store_write(journal_store(), "DELETE FROM subscriptions WHERE session = ?", SQL_INT(session->saved->number));
+        store_write(journal_store(), "DELETE FROM subscriptions WHERE session = ?",
+                    SQL_INT(session->saved->number));
     MAP_EACH(subscription, &session->subscriptions, subscription, filter)
         subscription_free(subscription);
     map_release(&session->subscriptions);

@@ -23,7 +23,8 @@ static void take_last_parcel(void *context, const struct value *columns)
 
 bool backlog_start(struct error *err)
 {
-    return store_scan(journal_store(), "SELECT ifnull(max(number), 0) FROM parcels", take_last_parcel, NULL, err);
+    return store_scan(journal_store(), "SELECT ifnull(max(number), 0) FROM parcels", take_last_parcel, NULL,
+                      err);
 }
 
 static struct argument session_of(const struct queue *queue)
@@ -54,8 +55,8 @@ void backlog_release(struct queue *queue, const struct delivery *delivery)
 /* Nobody waits for this: after a crash the client gets a repeat of QoS 1, or of PUBREL. */
 void backlog_remove(struct queue *queue, const struct delivery *delivery)
 {
-    store_forget(journal_store(), "DELETE FROM deliveries WHERE session = ? AND sequence = ?", session_of(queue),
-                 SQL_INT(delivery->sequence));
+    store_forget(journal_store(), "DELETE FROM deliveries WHERE session = ? AND sequence = ?",
+                 session_of(queue), SQL_INT(delivery->sequence));
     journal_ask_soon();
 }
 
@@ -125,8 +126,8 @@ static void read_page(struct fetch *fetch)
                " summed AS (SELECT *, sum(size) OVER (ORDER BY sequence) - size AS ahead FROM page)"
                " SELECT sequence, flags, identifiers, content FROM summed JOIN parcels ON number = parcel"
                " WHERE ahead < ? ORDER BY sequence",
-               session_of(fetch->queue), SQL_INT(fetch->queue->loaded), SQL_INT(fetch->end), SQL_INT(PAGE_ROWS),
-               SQL_INT(PAGE_BYTES));
+               session_of(fetch->queue), SQL_INT(fetch->queue->loaded), SQL_INT(fetch->end),
+               SQL_INT(PAGE_ROWS), SQL_INT(PAGE_BYTES));
 }
 
 static void read_after_commit(struct waiter *waiter)
@@ -144,7 +145,8 @@ void backlog_fetch(struct queue *queue)
     if (queue->fetch)
         return;
     struct fetch *fetch = queue->fetch = NEW(fetch);
-    *fetch = (struct fetch){.queue = queue, .end = queue->next, .waiter.run = read_after_commit, .retry.run = read_again};
+    *fetch = (struct fetch){
+        .queue = queue, .end = queue->next, .waiter.run = read_after_commit, .retry.run = read_again};
     if (journal_has(queue->written))
         read_page(fetch);
     else

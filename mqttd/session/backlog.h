@@ -1,5 +1,5 @@
-/* backlog: a persistent session's deliveries in the store: each unfinished one at QoS 1 or 2, and whatever else
- * did not fit in memory. */
+/* backlog: a persistent session's deliveries in the store: each unfinished one at QoS 1 or 2, and whatever
+ * else did not fit in memory. */
 #pragma once
 
 #include "mqttd/session/queue.h"

@@ -30,7 +30,8 @@ struct delivery *ring_find(const struct ring *ring, uint32_t count, uint16_t id)
     uint32_t distance = (uint32_t)(id + PACKET_IDS - delivery_id(front)) % PACKET_IDS;
     uint64_t wanted = front->sequence + distance;
     /* Without gaps it is at `distance`, which is tried first. */
-    for (uint32_t low = 0, high = MIN(count, distance + 1), next = high - 1; low < high; next = (low + high) / 2) {
+    for (uint32_t low = 0, high = MIN(count, distance + 1), next = high - 1; low < high;
+         next = (low + high) / 2) {
         struct delivery *delivery = ring_at(ring, next);
         if (delivery->sequence == wanted)
             return delivery;

@@ -6,10 +6,11 @@
 enum { PACKET_IDS = 65535 };
 
 struct delivery {
-    uint64_t sequence;     /* in its session; it decides the packet id, which so needs no storing */
-    uint64_t ticket;       /* it may not leave before this commit */
-    struct parcel *parcel; /* NULL once it is sent: only a persistent session sends again, and from the store */
-    char *identifiers;     /* subscription identifiers as properties, which never hold a NUL; or NULL */
+    uint64_t sequence; /* in its session; it decides the packet id, which so needs no storing */
+    uint64_t ticket;   /* it may not leave before this commit */
+    struct parcel
+        *parcel;       /* NULL once it is sent: only a persistent session sends again, and from the store */
+    char *identifiers; /* subscription identifiers as properties, which never hold a NUL; or NULL */
     uint8_t qos;
     bool retain;
     bool replayed; /* from the retained set, which holds the parcel anyway */
@@ -35,5 +36,6 @@ static inline struct delivery *ring_at(const struct ring *ring, uint32_t index)
 
 struct delivery *ring_push(struct ring *ring); /* uninitialised */
 void ring_pop(struct ring *ring);
-/* Among the first `count`, which span fewer sequence numbers than there are packet ids. NULL if there is none. */
+/* Among the first `count`, which span fewer sequence numbers than there are packet ids. NULL if there is
+ * none. */
 struct delivery *ring_find(const struct ring *ring, uint32_t count, uint16_t id);

@@ -72,7 +72,8 @@ static uint64_t oldest_sequence(const struct queue *queue)
 
 static bool window_admits(const struct queue *queue, uint64_t sequence)
 {
-    return queue->in_flight < queue->session->client->window && sequence - oldest_sequence(queue) < PACKET_IDS;
+    return queue->in_flight < queue->session->client->window &&
+           sequence - oldest_sequence(queue) < PACKET_IDS;
 }
 
 /* Sends the next in the ring. A QoS 2 message that the client may have seen is completed, expired or not. */
@@ -80,7 +81,9 @@ static void transmit(struct queue *queue, struct parcel *parcel, struct bytes id
 {
     struct client *client = queue->session->client;
     struct delivery *delivery = ring_at(&queue->ring, queue->sent++);
-    struct mqtt_publish publish = {.qos = delivery->qos, .retain = delivery->retain, .id = delivery_id(delivery),
+    struct mqtt_publish publish = {.qos = delivery->qos,
+                                   .retain = delivery->retain,
+                                   .id = delivery_id(delivery),
                                    .dup = delivery->qos && delivery->sequence < queue->first_unsent,
                                    .properties = identifiers};
     queue->first_unsent = MAX(queue->first_unsent, delivery->sequence + 1);
@@ -159,14 +162,19 @@ static const char *bound_in_the_way(const struct queue *queue, const struct offe
         return "its bound in bytes";
     if (!offer->qos)
         return queue->qos0_count >= (size_t)limits->max_qos0_backlog ? "session.max_qos0_backlog" : NULL;
-    return limits->max_offline_queue && waiting >= (uint64_t)limits->max_offline_queue ? "session.max_offline_queue"
-                                                                                       : NULL;
+    return limits->max_offline_queue && waiting >= (uint64_t)limits->max_offline_queue
+               ? "session.max_offline_queue"
+               : NULL;
 }
 
 static struct delivery number_offer(struct queue *queue, struct offer *offer, bool store)
 {
-    struct delivery delivery = {.sequence = queue->next++, .ticket = offer->ticket, .qos = offer->qos,
-                                .retain = offer->retain, .replayed = offer->replayed, .stored = store};
+    struct delivery delivery = {.sequence = queue->next++,
+                                .ticket = offer->ticket,
+                                .qos = offer->qos,
+                                .retain = offer->retain,
+                                .replayed = offer->replayed,
+                                .stored = store};
     if (store)
         backlog_add(queue, &delivery, offer);
     return delivery;
@@ -183,7 +191,8 @@ static void send_now(struct queue *queue, struct offer *offer)
 static void send_later(struct queue *queue, struct offer *offer)
 {
     struct session *session = queue->session;
-    bool overflows = session->saved && (!session->client || queue->loaded < queue->next || memory_is_full(queue));
+    bool overflows =
+        session->saved && (!session->client || queue->loaded < queue->next || memory_is_full(queue));
     bool needs_disk = overflows || (session->saved && offer->qos);
     const char *bound = bound_in_the_way(queue, offer, needs_disk);
     if (bound) {
@@ -218,7 +227,8 @@ void queue_offer(struct session *session, struct offer *offer)
     }
 }
 
-/* Once the client has PUBREL it forgets the id, so the message must never be sent again, even after a crash. */
+/* Once the client has PUBREL it forgets the id, so the message must never be sent again, even after a crash.
+ */
 static void release(struct queue *queue, struct delivery *delivery)
 {
     if (delivery->stored && delivery->state == DELIVERY_OPEN)
@@ -227,7 +237,8 @@ static void release(struct queue *queue, struct delivery *delivery)
     reply_ack(queue->session->client, MQTT_PUBREL, delivery_id(delivery), MQTT_OK, delivery->stored);
 }
 
-enum mqtt_reason queue_acknowledge(struct session *session, enum mqtt_type type, const struct mqtt_answer *answer)
+enum mqtt_reason queue_acknowledge(struct session *session, enum mqtt_type type,
+                                   const struct mqtt_answer *answer)
 {
     struct queue *queue = session->queue;
     struct delivery *delivery = queue ? ring_find(&queue->ring, queue->sent, answer->id) : NULL;
@@ -238,7 +249,8 @@ enum mqtt_reason queue_acknowledge(struct session *session, enum mqtt_type type,
             reply_ack(session->client, MQTT_PUBREL, answer->id, MQTT_ID_NOT_FOUND, false);
         return MQTT_OK;
     }
-    if ((type == MQTT_PUBACK) != (delivery->qos == 1) || (type == MQTT_PUBCOMP && delivery->state == DELIVERY_OPEN))
+    if ((type == MQTT_PUBACK) != (delivery->qos == 1) ||
+        (type == MQTT_PUBCOMP && delivery->state == DELIVERY_OPEN))
         return MQTT_PROTOCOL_ERROR;
     if (wants_release) {
         release(queue, delivery);

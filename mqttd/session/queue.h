@@ -12,13 +12,13 @@
 struct queue {
     struct session *session;
     struct ring ring;
-    uint32_t sent;      /* how many at the ring's front */
-    uint32_t in_flight; /* how many of those are not done */
-    size_t bytes;       /* of the others */
+    uint32_t sent;                 /* how many at the ring's front */
+    uint32_t in_flight;            /* how many of those are not done */
+    size_t bytes;                  /* of the others */
     size_t qos0_count, qos0_bytes; /* that wait, here or in the backlog */
-    uint64_t next;         /* the next sequence number */
-    uint64_t loaded;       /* from here up to .next is the backlog */
-    uint64_t first_unsent; /* an earlier one may have reached the client */
+    uint64_t next;                 /* the next sequence number */
+    uint64_t loaded;               /* from here up to .next is the backlog */
+    uint64_t first_unsent;         /* an earlier one may have reached the client */
     struct waiter waiter;
 
     /* The backlog's. */
@@ -38,13 +38,15 @@ struct offer {
 void queue_offer(struct session *session, struct offer *offer);
 void queue_pump(struct session *session); /* sends what can be sent */
 /* Takes a PUBACK, PUBREC or PUBCOMP. */
-enum mqtt_reason queue_acknowledge(struct session *session, enum mqtt_type type, const struct mqtt_answer *answer);
+enum mqtt_reason queue_acknowledge(struct session *session, enum mqtt_type type,
+                                   const struct mqtt_answer *answer);
 
 bool queue_keeps_up(const struct session *session); /* it has a client, for which nothing waits */
 bool queue_is_full(const struct session *session);
 
 /* For persistent sessions. */
-void queue_park(struct session *session); /* leaves only the backlog, which then holds all that is unfinished */
+void queue_park(
+    struct session *session); /* leaves only the backlog, which then holds all that is unfinished */
 void queue_restore(struct session *session, uint64_t oldest, uint64_t next, uint64_t first_unsent);
 void queue_load(struct queue *queue, const struct delivery *delivery); /* takes over what it holds */
 

@@ -63,7 +63,8 @@ void receipt_remove_all(struct session *session)
     if (!session->receipts)
         return;
     if (session->saved)
-        store_write(journal_store(), "DELETE FROM receipts WHERE session = ?", SQL_INT(session->saved->number));
+        store_write(journal_store(), "DELETE FROM receipts WHERE session = ?",
+                    SQL_INT(session->saved->number));
     MAP_EACH(receipt, session->receipts, receipt, key)
         free(receipt);
     map_release(session->receipts);
@@ -80,7 +81,8 @@ static void load_one(void *context, const struct value *columns)
 
 bool receipts_load(struct error *err)
 {
-    return store_scan(journal_store(),
-                      "SELECT tenant, sessions.id, receipts.id FROM receipts JOIN sessions ON number = session",
-                      load_one, NULL, err);
+    return store_scan(
+        journal_store(),
+        "SELECT tenant, sessions.id, receipts.id FROM receipts JOIN sessions ON number = session", load_one,
+        NULL, err);
 }

@@ -83,7 +83,8 @@ bool saved_load(struct error *err)
 {
     if (store_was_damaged(journal_store()))
         remove_orphans();
-    return store_scan(journal_store(), "SELECT ifnull(max(number), 0) FROM sessions", take_last_number, NULL, err) &&
+    return store_scan(journal_store(), "SELECT ifnull(max(number), 0) FROM sessions", take_last_number, NULL,
+                      err) &&
            store_scan(journal_store(),
                       "SELECT number, tenant, id, expiry, left_at, sent, will,"
                       "    (SELECT ifnull(min(sequence), -1) FROM deliveries WHERE session = number),"

@@ -67,7 +67,8 @@ static void attend_absent(struct deadline *deadline)
     schedule_absence(saved);
 }
 
-void session_attach(struct session *session, struct client *client, uint32_t expiry, const struct parcel *will)
+void session_attach(struct session *session, struct client *client, uint32_t expiry,
+                    const struct parcel *will)
 {
     session->client = client;
     if (expiry && !session->saved)

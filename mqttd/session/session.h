@@ -1,5 +1,5 @@
-/* session: what the broker keeps under a client id. A clean one ends with its connection and never touches the
- * disk; a persistent one is saved, and outlives both the connection and the process. */
+/* session: what the broker keeps under a client id. A clean one ends with its connection and never touches
+ * the disk; a persistent one is saved, and outlives both the connection and the process. */
 #pragma once
 
 #include "common/error.h"
@@ -23,12 +23,15 @@ struct session {
 MUST_USE bool sessions_load(struct error *err);
 
 struct session *session_find(const struct tenant *tenant, struct bytes id);
-struct session *session_new(struct tenant *tenant, struct bytes id); /* clean, until it is attached with an expiry */
-void session_end(struct session *session);                           /* of one without a client */
+struct session *session_new(struct tenant *tenant,
+                            struct bytes id); /* clean, until it is attached with an expiry */
+void session_end(struct session *session);    /* of one without a client */
 
 /* `expiry` is in seconds. The will, which may be NULL, is lent, to be saved. */
-void session_attach(struct session *session, struct client *client, uint32_t expiry, const struct parcel *will);
-/* Takes over the hold on the will, which may be NULL, and publishes it when it is due. May end the session. */
+void session_attach(struct session *session, struct client *client, uint32_t expiry,
+                    const struct parcel *will);
+/* Takes over the hold on the will, which may be NULL, and publishes it when it is due. May end the session.
+ */
 void session_detach(struct session *session, struct parcel *will);
 /* False if the session was to end with its connection, which a client cannot take back. */
 MUST_USE bool session_change_expiry(struct session *session, uint32_t expiry);

@@ -15,8 +15,9 @@ void will_publish(struct parcel *will)
         return;
     SCOPED(buffer) properties = {0};
     property_add_all_but(&properties, will->message.properties, PROPERTY_WILL_DELAY);
-    struct publication publication = {
-        .parcel.message = will->message, .tenant = tenant_get(will->message.origin.tenant), .cannot_wait = true};
+    struct publication publication = {.parcel.message = will->message,
+                                      .tenant = tenant_get(will->message.origin.tenant),
+                                      .cannot_wait = true};
     publication.parcel.message.properties = (struct bytes){properties.data, properties.len};
     publication.parcel.message.time = clock_wall();
     router_publish(&publication);

@@ -1,5 +1,5 @@
-/* will: the message that a client leaves for when its connection is lost. It is a parcel whose properties still
- * hold the delay. */
+/* will: the message that a client leaves for when its connection is lost. It is a parcel whose properties
+ * still hold the delay. */
 #pragma once
 
 #include "mqttd/parcel.h"
