@@ -116,7 +116,7 @@ static bool answer_as_emqx(struct request *request, struct value result)
     struct bytes failure = value_bytes(value_get(result, "error"));
     if (failure.data)
         return error_set(&request->err, ERR_INVALID, "%.*s", SHOW(failure));
-    if (!value_is_true(value_get(result, "matched")))
+    if (!value_is_true(value_get(result, "matched")) && !value_is_true(value_get(result, "loops")))
         return reply_error(request, 412, "NOT_MATCH",
                            "the message matches no FROM filter, or WHERE refused it");
     return reply(request, 200, projection(&request->arena, result));

@@ -79,7 +79,7 @@ void trial_run(void *context, struct call *call, struct value arguments)
         result_encode(&result);
         builder_add(&bodies, value_string(result.body));
     }
-    bool loops = reads_topic && rule->query && query_loops(rule->query);
+    bool loops = rows.type == VALUE_ARRAY && rule->query && query_loops(rule->query);
     call_reply(call, OBJECT(arena, {"matched", value_bool(bodies.value.len)}, {"loops", value_bool(loops)},
                             {"rows", bodies.value}, {"error", value_text(failed ? err.message : NULL)}));
 }

@@ -12,5 +12,5 @@ static inline struct value eval(struct run *run, const struct expr *expr)
 
 struct value eval_call(struct run *run, const struct expr *expr);
 
-/* An array of objects. */
+/* An array of objects; undefined if WHERE refuses the message. */
 struct value eval_statement(struct run *run, const struct statement *statement);

@@ -2,8 +2,6 @@
 #include "ruled/sql/eval.h"
 #include "ruled/sql/paths.h"
 
-#define NO_ROWS value_array(NULL, 0)
-
 static void begin_row(struct run *run, const struct projection *list, enum level level)
 {
     struct member *row = arena_alloc(run->arena, list->slot_count * sizeof(*row));
@@ -96,11 +94,11 @@ struct value eval_statement(struct run *run, const struct statement *statement)
     const struct projection *list = &statement->lists[LEVEL_MESSAGE];
     bool where_is_first = statement->after_where == list->outputs;
     if (where_is_first && !holds(run, statement->where))
-        return NO_ROWS;
+        return UNDEFINED;
     begin_row(run, list, LEVEL_MESSAGE);
     fill_row(run, LEVEL_MESSAGE, list->outputs, statement->after_where);
     if (!where_is_first && !holds(run, statement->where))
-        return NO_ROWS;
+        return UNDEFINED;
     fill_row(run, LEVEL_MESSAGE, statement->after_where, NULL);
     if (statement->array)
         return loop(run, statement);

@@ -1,4 +1,10 @@
-sql_libraries = [proto]
+sql_libraries = [
+  proto,
+  dependency('libcrypto'),
+  dependency('libpcre2-8'),
+  dependency('libutf8proc'),
+  dependency('zlib'),
+]
 
 sql = declare_dependency(
   dependencies: sql_libraries,
@@ -15,10 +21,23 @@ sql = declare_dependency(
       'eval.c',
       'eval_call.c',
       'eval_statement.c',
+      'functions/arrays.c',
+      'functions/bits.c',
       'functions/catalog.c',
+      'functions/compression.c',
       'functions/context.c',
+      'functions/dates.c',
       'functions/encoding.c',
+      'functions/formatting.c',
+      'functions/hashes.c',
+      'functions/jq.c',
+      'functions/maps.c',
       'functions/math.c',
+      'functions/regex.c',
+      'functions/strings.c',
+      'functions/system.c',
+      'functions/time.c',
+      'functions/types.c',
       'lexer.c',
       'parse_expr.c',
       'parse_statement.c',
@@ -32,4 +51,13 @@ sql = declare_dependency(
     implicit_include_directories: false,
     dependencies: sql_libraries,
   ),
+)
+
+# Never sanitized: it bounds its own address space, of which AddressSanitizer needs terabytes.
+executable('weir-jq', 'jq/main.c',
+  include_directories: root,
+  implicit_include_directories: false,
+  dependencies: cc.find_library('jq'),
+  override_options: ['b_sanitize=none'],
+  install: true,
 )

@@ -28,6 +28,13 @@ struct value path_step(struct run *run, struct value from, struct value step)
     return member ? member->value : UNDEFINED;
 }
 
+struct value path_follow(struct run *run, struct value from, struct bytes keys)
+{
+    while (keys.data)
+        from = path_step(run, from, value_string(bytes_cut(&keys, '.')));
+    return from;
+}
+
 static struct value items_between(struct run *run, struct value array, int64_t start, int64_t end)
 {
     if (array.type != VALUE_ARRAY)

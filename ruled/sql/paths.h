@@ -19,6 +19,7 @@ struct value path_open(struct run *run, struct value value); /* decodes a string
 
 /* A step is a key, or an index that counts from 1 or back from -1. Undefined if nothing is there. */
 struct value path_step(struct run *run, struct value from, struct value step);
+struct value path_follow(struct run *run, struct value from, struct bytes keys); /* written a.b.c */
 
 struct value path_slice(struct run *run, struct value from, struct value first, struct value last);
 /* Counts from 0 and stops before `end`. Either bound may be undefined. */

@@ -33,8 +33,9 @@ struct input {
     struct value payload;
 };
 
-/* Sets *rows to an array of objects, empty if WHERE refused the message. It does not match the topic against
- * FROM. The same message always gives the same rows. False and *err if the message cannot be evaluated. */
+/* Sets *rows to an array of objects, or to undefined, whose .len is 0 too, if WHERE refused the message.
+ * It does not match the topic against FROM. The same message always gives the same rows. They may borrow from
+ * the query and the message. False and *err if the message cannot be evaluated. */
 MUST_USE bool query_run(const struct query *query, struct bytes rule_id, struct input *input,
                         struct value *rows, struct error *err);
 

@@ -91,8 +91,10 @@ struct value text_end(struct run *run, struct buffer *text)
     return made;
 }
 
-void text_add_decimal(struct buffer *text, double real, int decimals)
+void text_add_decimal(struct run *run, struct buffer *text, double real, int decimals)
 {
+    if (!spend(run, WORK_PER_FLOAT + (uint64_t)decimals))
+        return;
     buffer_printf(text, "%.*f", decimals, real);
     while (decimals-- > 1 && text->data[text->len - 1] == '0')
         text->len--;
@@ -105,12 +107,21 @@ void text_add(struct run *run, struct buffer *text, struct value value)
         return;
     if (value.type == VALUE_STRING)
         buffer_add(text, value_bytes(value));
-    else if (value.type == VALUE_FLOAT && spend(run, 16 * WORK_PER_VALUE))
-        text_add_decimal(text, value.real, DECIMALS_SHOWN);
+    else if (value.type == VALUE_FLOAT)
+        text_add_decimal(run, text, value.real, DECIMALS_SHOWN);
     else if (value.type != VALUE_UNDEFINED)
         json_write(text, value, run->dialect->json_style);
     else if (run->dialect->json_style & JSON_UNDEFINED_AS_TEXT)
         buffer_add(text, BYTES("undefined"));
     else
         fail(run, "a missing value has no text; give it a default with coalesce()");
+}
+
+struct value text_of(struct run *run, struct value value)
+{
+    if (value.type == VALUE_STRING)
+        return value;
+    struct buffer *text = text_begin();
+    text_add(run, text, value);
+    return text_end(run, text);
 }

@@ -57,6 +57,9 @@ struct value decode_json(struct run *run, struct bytes text);
 struct buffer *text_begin(void);
 struct value text_end(struct run *run, struct buffer *text);
 
-/* Appends a value as str() shows it. */
+/* A value as str() shows it. */
 void text_add(struct run *run, struct buffer *text, struct value value);
-void text_add_decimal(struct buffer *text, double real, int decimals); /* less its trailing zeros */
+struct value text_of(struct run *run, struct value value);
+
+/* Appends a float, less its trailing zeros. */
+void text_add_decimal(struct run *run, struct buffer *text, double real, int decimals);

@@ -3,7 +3,10 @@ check = dependency('check')
 # One program a file, NAME_test.c, with what it links.
 unit_tests = {
   'redactor': [common, declare_dependency(sources: files('../../sinkd/redactor.c'))],
-  'sql': [sql],
+  'sql': sql,
+  'sql_bounds': sql,
+  'sql_numbers': sql,
+  'sql_functions': [sql, declare_dependency(compile_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()))],
   'encode': common,
   'fields': common,
   'map': common,

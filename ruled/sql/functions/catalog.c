@@ -2,8 +2,14 @@
 
 #include <inttypes.h>
 
-static const struct function_group *const groups[] = {&math_functions, &encoding_functions,
-                                                      &context_functions, NULL};
+static const struct function_group *const groups[] = {
+    &math_functions,        &type_functions,     &conversion_functions,
+    &conditional_functions, &string_functions,   &formatting_functions,
+    &regex_functions,       &map_functions,      &array_functions,
+    &hash_functions,        &encoding_functions, &compression_functions,
+    &bit_functions,         &time_functions,     &system_functions,
+    &context_functions,     &jq_functions,       NULL,
+};
 
 static const struct {
     const char *name;

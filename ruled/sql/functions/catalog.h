@@ -5,7 +5,10 @@
 
 enum { MAX_PARAMETERS = 6 };
 
-extern const struct function_group math_functions, encoding_functions, context_functions;
+extern const struct function_group math_functions, type_functions, conversion_functions,
+    conditional_functions, string_functions, formatting_functions, regex_functions, map_functions,
+    array_functions, hash_functions, encoding_functions, compression_functions, bit_functions, time_functions,
+    system_functions, context_functions, jq_functions;
 
 const struct function *function_find(struct bytes name, enum dialect dialect); /* in any case; or NULL */
 struct nearest function_nearest(struct bytes name, enum dialect dialect);

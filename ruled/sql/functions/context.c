@@ -49,10 +49,7 @@ static struct value sql_payload(const struct call *call)
 {
     if (!is_given(call, 0))
         return own_column(call);
-    struct value value = column_read(call->run, &payload_as_json);
-    for (struct bytes path = string_arg(call, 0); path.data;)
-        value = path_step(call->run, value, value_string(bytes_cut(&path, '.')));
-    return value;
+    return path_follow(call->run, column_read(call->run, &payload_as_json), string_arg(call, 0));
 }
 
 enum { BY_NAME, BY_FILTER };

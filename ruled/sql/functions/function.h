@@ -62,6 +62,13 @@ static inline int64_t int_arg(const struct call *call, int index)
     return call->args[index].type == VALUE_UINT ? INT64_MAX : call->args[index].integer;
 }
 
+/* The arguments as an array; but a lone array stands for itself. */
+static inline struct value spread_args(const struct call *call)
+{
+    bool is_lone_array = call->count == 1 && call->args[0].type == VALUE_ARRAY;
+    return is_lone_array ? call->args[0] : value_array(call->args, (size_t)call->count);
+}
+
 /* These two fail the run for an argument that will not do, and then return the lowest that would. */
 int64_t int_arg_within(const struct call *call, int index, int64_t low, int64_t high);
 /* The place of a string among `words`, written "first|second"; 0 if it was left out. */

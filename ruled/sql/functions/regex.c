@@ -1,0 +1,181 @@
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <time.h>
+
+#include "ruled/sql/functions/catalog.h"
+
+enum {
+    MATCH_LIMIT = 10000000,
+    MAX_GROUPS = 255,
+    MAX_STACK = 16 * MIB,
+    MAX_REPLACEMENT = 64 * KIB,
+    WORK_PER_STEP = 4,
+    STEPS_BETWEEN_CLOCKS = 1024,
+    MAX_CPU_TIME = CLOCKS_PER_SEC,
+};
+
+/* PCRE2's match limit starts afresh at each place in the text, so it lets a search take quadratic time.
+ * A callout before each item of the pattern therefore charges the run for the distance covered. */
+struct meter {
+    struct run *run;
+    size_t position;
+    uint64_t steps;
+    clock_t deadline; /* for the few items that read far without moving, such as a{9999} failing */
+};
+
+static int charge_step(pcre2_callout_block *step, void *data)
+{
+    struct meter *meter = data;
+    size_t distance =
+        MAX(step->current_position, meter->position) - MIN(step->current_position, meter->position);
+    meter->position = step->current_position;
+    if (++meter->steps == STEPS_BETWEEN_CLOCKS)
+        meter->deadline = clock() + MAX_CPU_TIME;
+    else if (meter->steps % STEPS_BETWEEN_CLOCKS == 0 && clock() > meter->deadline)
+        return PCRE2_ERROR_MATCHLIMIT;
+    return spend(meter->run, WORK_PER_STEP + distance) ? 0 : PCRE2_ERROR_CALLOUT;
+}
+
+struct matcher {
+    pcre2_match_context *context;
+    pcre2_match_data *groups;
+    struct meter meter;
+};
+
+/* Made on first use, and kept. */
+static struct matcher *matcher_for(struct run *run)
+{
+    static _Thread_local struct matcher matcher;
+    if (!matcher.context) {
+        matcher.context = pcre2_match_context_create(NULL);
+        matcher.groups = pcre2_match_data_create(MAX_GROUPS + 1, NULL);
+        pcre2_set_match_limit(matcher.context, MATCH_LIMIT);
+        pcre2_set_heap_limit(matcher.context, MAX_STACK / KIB);
+        pcre2_set_callout(matcher.context, charge_step, &matcher.meter);
+        pcre2_jit_stack_assign(matcher.context, NULL, pcre2_jit_stack_create(32 * KIB, MAX_STACK, NULL));
+    }
+    matcher.meter = (struct meter){.run = run};
+    return &matcher;
+}
+
+struct reason {
+    char text[256];
+};
+
+static struct reason reason_for(int code)
+{
+    struct reason reason = {""};
+    pcre2_get_error_message(code, (PCRE2_UCHAR *)reason.text, sizeof(reason.text));
+    return reason;
+}
+
+static void *compile_pattern(struct bytes text, struct error *err)
+{
+    int code;
+    size_t offset;
+    pcre2_code *pattern = pcre2_compile((PCRE2_SPTR)text.data, text.len,
+                                        PCRE2_AUTO_CALLOUT | PCRE2_NEVER_BACKSLASH_C, &code, &offset, NULL);
+    if (pattern)
+        pcre2_jit_compile(pattern, PCRE2_JIT_COMPLETE);
+    else
+        error_set(err, ERR_INVALID, "the pattern is wrong at byte %zu: %s", offset, reason_for(code).text);
+    return pattern;
+}
+
+static void free_pattern(void *pattern)
+{
+    pcre2_code_free(pattern);
+}
+
+static const struct preparer compiled_pattern = {.argument = 1, compile_pattern, free_pattern};
+
+/* How many groups the first match has, counting the whole as one; 0 without a match. */
+static int match(const struct call *call, struct matcher *matcher)
+{
+    struct bytes text = string_arg(call, 0);
+    int count =
+        pcre2_match(call->prepared, (PCRE2_SPTR)text.data, text.len, 0, 0, matcher->groups, matcher->context);
+    if (count == 0)
+        fail(call->run, "a pattern may have up to %d groups", MAX_GROUPS);
+    else if (count < PCRE2_ERROR_NOMATCH)
+        fail(call->run, "%s", reason_for(count).text);
+    return MAX(count, 0);
+}
+
+static struct value sql_regex_match(const struct call *call)
+{
+    return value_bool(match(call, matcher_for(call->run)) > 0);
+}
+
+static struct value sql_regex_extract(const struct call *call)
+{
+    struct matcher *matcher = matcher_for(call->run);
+    size_t count = (size_t)match(call, matcher);
+    const size_t *ends = pcre2_get_ovector_pointer(matcher->groups);
+    struct builder groups = builder_array(call->run->arena);
+    for (size_t i = 1; i < count; i++)
+        builder_add(&groups,
+                    value_string(bytes_skip(bytes_head(string_arg(call, 0), ends[2 * i + 1]), ends[2 * i])));
+    return admit(call->run, groups.value);
+}
+
+/* Rewrites &, \1, \g1 and \g{1} as PCRE2 spells them. A backslash makes any other character plain. */
+static struct bytes translate_replacement(struct run *run, struct bytes given)
+{
+    const char *at = arena_copy(run->arena, given).data, *end = at + given.len;
+    struct buffer *text = text_begin();
+    while (at < end) {
+        bool escaped = *at == '\\' && at + 1 < end;
+        at += escaped;
+        size_t lead = *at != 'g' ? 0 : at[1] == '{' ? 2 : 1, digits = strspn(at + lead, "0123456789");
+        if (escaped && digits) {
+            buffer_printf(text, "${%.*s}", (int)digits, at + lead);
+            at += lead + digits + (lead == 2 && at[lead + digits] == '}');
+            continue;
+        }
+        buffer_add(text, *at == '&' && !escaped ? BYTES("${0}")
+                         : *at == '$'           ? BYTES("$$")
+                                                : (struct bytes){at, 1});
+        at++;
+    }
+    return value_bytes(text_end(run, text));
+}
+
+static struct value sql_regex_replace(const struct call *call)
+{
+    const uint32_t options =
+        PCRE2_SUBSTITUTE_GLOBAL | PCRE2_SUBSTITUTE_UNKNOWN_UNSET | PCRE2_SUBSTITUTE_UNSET_EMPTY;
+    if (call->args[2].len > MAX_REPLACEMENT)
+        return fail(call->run, "a replacement may have up to %d bytes", MAX_REPLACEMENT);
+    struct bytes subject = string_arg(call, 0), new = translate_replacement(call->run, string_arg(call, 2));
+    struct matcher *matcher = matcher_for(call->run);
+    struct buffer *text = text_begin();
+    for (size_t room = subject.len * 2 + new.len + 64; spend(call->run, room); room *= 4) {
+        size_t len = room;
+        int count = pcre2_substitute(call->prepared, (PCRE2_SPTR)subject.data, subject.len, 0, options,
+                                     matcher->groups, matcher->context, (PCRE2_SPTR) new.data, new.len,
+                                     (PCRE2_UCHAR *)buffer_room(text, room), &len);
+        if (count >= 0) {
+            text->len = len;
+            break;
+        }
+        if (count != PCRE2_ERROR_NOMEMORY)
+            fail(call->run, "%s", reason_for(count).text);
+    }
+    return text_end(call->run, text);
+}
+
+static const struct function functions[] = {
+    {"regex_match", "string text, string pattern", sql_regex_match,
+     "Whether the PCRE pattern matches anywhere. It reads bytes, unless it starts with `(*UTF)`.",
+     "regex_match('dev-204', '^dev-\\d+$')", "true", .preparer = &compiled_pattern},
+    {"regex_replace", "string text, string pattern, string new", sql_regex_replace,
+     "The text with every match replaced. In `new`, `\\1` is a group and `&` the whole match.",
+     "regex_replace('a:b', '(\\w):(\\w)', '\\2 in &')", "\"b in a:b\"", .preparer = &compiled_pattern},
+    {"regex_extract", "string text, string pattern", sql_regex_extract,
+     "The groups of the first match; [] without one.", "regex_extract('fw 3.14', '(\\d+)\\.(\\d+)')",
+     "[\"3\",\"14\"]", .preparer = &compiled_pattern},
+    {0},
+};
+
+const struct function_group regex_functions = {"Regular expressions", functions};

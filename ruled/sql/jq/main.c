@@ -1,0 +1,137 @@
+/* weir-jq: runs jq programs for ruled. libjq cannot be interrupted and aborts when it lacks memory, so it
+ * gets a process that may die. */
+#include <jq.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ruled/sql/jq/wire.h"
+
+enum { PROGRAMS_KEPT = 256 };
+
+static struct program {
+    jv text;
+    jq_state *state;
+    jv complaint; /* the first; null if it compiled */
+} programs[PROGRAMS_KEPT];
+
+static void allow_time(uint32_t ms)
+{
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {ms / 1000, ms % 1000 * 1000L}}, NULL);
+}
+
+static void keep_complaint(void *data, jv message)
+{
+    struct program *program = data;
+    if (jv_get_kind(program->complaint) == JV_KIND_NULL)
+        program->complaint = jq_format_error(message);
+    else
+        jv_free(message);
+}
+
+static void compile(struct program *program, jv text)
+{
+    if (program->state) {
+        jv_free(program->text);
+        jv_free(program->complaint);
+        jq_teardown(&program->state);
+    }
+    *program = (struct program){text, jq_init(), jv_null()};
+    jq_set_error_cb(program->state, keep_complaint, program);
+    jq_set_attr(program->state, jv_string("JQ_LIBRARY_PATH"), jv_array());
+    jq_set_attr(program->state, jv_string("JQ_ORIGIN"), jv_string("/"));
+    jq_set_attr(program->state, jv_string("PROGRAM_ORIGIN"), jv_string("/"));
+    if (!jq_compile(program->state, jv_string_value(text)))
+        keep_complaint(program, jv_string("the program does not compile"));
+}
+
+/* Like libjq's functions, those below consume the values that they are given. */
+static struct program *find_program(jv text)
+{
+    static size_t compiled;
+    for (size_t i = 0; i < MIN(compiled, PROGRAMS_KEPT); i++) {
+        if (jv_equal(jv_copy(programs[i].text), jv_copy(text))) {
+            jv_free(text);
+            return &programs[i];
+        }
+    }
+    struct program *oldest = &programs[compiled++ % PROGRAMS_KEPT];
+    compile(oldest, text);
+    return oldest;
+}
+
+/* An array of the outputs, or an invalid value with the reason. */
+static jv run(struct program *program, jv input)
+{
+    if (!jv_is_valid(input))
+        return input;
+    if (jv_get_kind(program->complaint) != JV_KIND_NULL) {
+        jv_free(input);
+        return jv_invalid_with_msg(jv_copy(program->complaint));
+    }
+    jq_start(program->state, input, 0);
+    jv outputs = jv_array(), next;
+    while (jv_is_valid(next = jq_next(program->state)))
+        outputs = jv_array_append(outputs, next);
+    jv last_words = jq_halted(program->state) ? jq_get_error_message(program->state) : jv_invalid();
+    if (jv_is_valid(last_words)) {
+        jv_free(next);
+        next = jv_invalid_with_msg(last_words);
+    }
+    bool failed = jv_invalid_has_msg(jv_copy(next));
+    jv_free(failed ? outputs : next);
+    return failed ? next : outputs;
+}
+
+static bool reply(jv result, clock_t start)
+{
+    bool failed = !jv_is_valid(result);
+    jv text = failed ? jv_invalid_get_msg(result) : result;
+    if (jv_get_kind(text) != JV_KIND_STRING)
+        text = jv_dump_string(text, 0);
+    uint32_t len = (uint32_t)jv_string_length_bytes(jv_copy(text));
+    if (len > JQ_MAX_OUTPUT) {
+        jv_free(text);
+        return reply(jv_invalid_with_msg(jv_string_fmt("the output is longer than %d bytes", JQ_MAX_OUTPUT)),
+                     start);
+    }
+    allow_time(0);
+    struct jq_reply head = {failed, len, (uint32_t)((clock() - start) * 1000000 / CLOCKS_PER_SEC)};
+    bool sent = jq_transfer(STDIN_FILENO, &head, sizeof(head), true) &&
+                jq_transfer(STDIN_FILENO, (char *)jv_string_value(text), len, true);
+    jv_free(text);
+    return sent;
+}
+
+static bool serve(const struct jq_request *request, const char *texts)
+{
+    clock_t start = clock();
+    allow_time(JQ_MAX_MS);
+    struct program *program = find_program(jv_string_sized(texts, (int)request->program_len));
+    allow_time(request->ms);
+    return reply(run(program, jv_parse_sized(texts + request->program_len, (int)request->input_len)), start);
+}
+
+int main(void)
+{
+    /* With no file descriptors to be had, `include` and `import` can read no file. */
+    static const struct {
+        int resource;
+        rlim_t most;
+    } limits[] = {{RLIMIT_AS, JQ_MAX_MEMORY}, {RLIMIT_CORE, 0}, {RLIMIT_NOFILE, 0}};
+    tzset();
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++)
+        if (setrlimit(limits[i].resource, &(struct rlimit){limits[i].most, limits[i].most}))
+            return EXIT_FAILURE;
+
+    bool served = true;
+    for (struct jq_request request; served && jq_transfer(STDIN_FILENO, &request, sizeof(request), false);) {
+        size_t len = (size_t)request.program_len + request.input_len;
+        char *texts = malloc(len + 1);
+        served = texts && jq_transfer(STDIN_FILENO, texts, len, false) && serve(&request, texts);
+        free(texts);
+    }
+    return served ? EXIT_SUCCESS : EXIT_FAILURE;
+}
