@@ -1,0 +1,74 @@
+"""The HTTP connector over TLS."""
+import ssl
+import subprocess
+
+import pytest
+
+from support.delivery import Pipeline, probe
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    """A directory of NAME.pem and NAME.key; all are signed by ca, except the stranger."""
+    directory = tmp_path_factory.mktemp("pki")
+
+    def issue(name, *options, key=("-nodes",)):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                        *key, "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem",
+                        *options], cwd=directory, check=True, capture_output=True)
+
+    signed = "-CA", "ca.pem", "-CAkey", "ca.key"
+    issue("ca")
+    issue("stranger")
+    issue("server", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
+    issue("named", *signed, "-addext", "subjectAltName=DNS:hooks.test")
+    issue("client", *signed, key=("-passout", "pass:unlock"))
+    return directory
+
+
+def serving(pki, name, clients_of=None):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pki / f"{name}.pem", pki / f"{name}.key")
+    if clients_of:
+        context.verify_mode = ssl.CERT_REQUIRED
+        context.load_verify_locations(pki / f"{clients_of}.pem")
+    return context
+
+
+def test_the_server_is_verified_unless_that_is_turned_off(weir, start_target, pki):
+    server, named = (start_target(tls=serving(pki, name)).url for name in ("server", "named"))
+    trusted = {"cacertfile": str(pki / "ca.pem")}
+
+    assert probe(weir, "http", url=server, ssl=trusted) is None
+    assert "certificate" in probe(weir, "http", url=server)
+    assert "certificate" in probe(weir, "http", url=server, ssl={"cacertfile": str(pki / "stranger.pem")})
+    assert "subject name" in probe(weir, "http", url=named, ssl=trusted)
+    assert probe(weir, "http", url=named, ssl={"verify": "verify_none"}) is None
+
+
+def test_a_server_is_verified_under_the_name_given_for_it(weir, start_target, pki):
+    target = start_target(tls=serving(pki, "named"))
+    options = {"cacertfile": str(pki / "ca.pem"), "server_name_indication": "hooks.test"}
+    Pipeline(weir, "http", {"url": target.url, "ssl": options}).send({}).wait_settled(1)
+    assert target.requests[0].headers["Host"] == f"hooks.test:{target.port}"
+
+
+def test_rows_wait_until_the_authority_is_mended(weir, start_target, pki, tmp_path):
+    target, authority = start_target(tls=serving(pki, "server")), tmp_path / "ca.pem"
+    authority.write_text((pki / "stranger.pem").read_text())
+    pipeline = Pipeline(weir, "http", {"url": target.url, "ssl": {"cacertfile": str(authority)}})
+    pipeline.send(*[{"text": "x" * 100_000}] * 20).wait_disconnected("certificate")
+    assert not target.requests
+
+    authority.write_text((pki / "ca.pem").read_text())
+    pipeline.wait_settled(20)
+
+
+@pytest.mark.parametrize("give", [str, lambda path: path.read_text()], ids=["paths", "text"])
+def test_a_client_certificate_is_presented(weir, start_target, pki, give):
+    target = start_target(tls=serving(pki, "server", clients_of="ca"))
+    options = {"enable": True, "cacertfile": give(pki / "ca.pem"), "certfile": give(pki / "client.pem"),
+               "keyfile": give(pki / "client.key"), "password": "unlock"}
+    assert "private key" in probe(weir, "http", url=target.url, ssl={**options, "password": None})
+    Pipeline(weir, "http", {"url": target.url, "ssl": options}).send({"n": 1})
+    assert target.wait_for(1)[0].json == {"n": 1}
