@@ -7,6 +7,7 @@
 #include "ruled/pressure.h"
 #include "ruled/rules/engine.h"
 #include "ruled/rules/ruleset.h"
+#include "ruled/targets.h"
 
 enum {
     WINDOW_BYTES = 2 * MIB,
@@ -156,7 +157,7 @@ static bool has_the_rules_for(const struct batch_record *batch)
 
 static bool may_take(const struct batch_record *batch)
 {
-    return reading && pressure_allows_input() && has_the_rules_for(batch);
+    return reading && targets_are_known() && pressure_allows_input() && has_the_rules_for(batch);
 }
 
 static void drop_waiting(struct waiting_batch *each)

@@ -42,7 +42,7 @@ static void stop(void)
 {
     static struct timer timer = {.run = stop_once_settled};
     feed_stop_reading();
-    outboxes_stop_leasing();
+    outboxes_set_moving(false);
     stop_deadline = clock_steady() + STOP_WAIT_MS;
     timer_start(&timer, 0);
 }

@@ -17,6 +17,7 @@ struct target {
 };
 
 static struct catalog *catalog;
+static bool known;
 static struct list
     stale; /* aimed once a whole change is in, since an action and its connector may come together */
 
@@ -125,9 +126,19 @@ static void aim_stale(void)
 bool targets_open(struct error *err)
 {
     catalog = catalog_open("targets", checkpoint_store(), on_changed, NULL, err);
-    if (catalog)
-        aim_stale();
-    return catalog != NULL;
+    SCOPED(arena) arena = {0};
+    struct bytes heard;
+    if (!catalog || !checkpoint_recall("targets_known", &arena, &heard, err))
+        return false;
+    aim_stale();
+    known = heard.len && !store_was_damaged(checkpoint_store());
+    outboxes_set_moving(known);
+    return true;
+}
+
+bool targets_are_known(void)
+{
+    return known;
 }
 
 struct catalog *targets_catalog(void)
@@ -139,6 +150,11 @@ void targets_apply(struct value change)
 {
     catalog_apply(catalog, change);
     aim_stale();
+    if (!known) {
+        known = true;
+        checkpoint_keep("targets_known", BYTES("yes"));
+        outboxes_set_moving(true);
+    }
 }
 
 void targets_on_trouble(struct outbox *outbox)

@@ -10,6 +10,10 @@ MUST_USE bool targets_open(struct error *err);
 struct catalog *targets_catalog(void);
 void targets_apply(struct value change);
 
+/* False from when the store was new or damaged until apid has been heard. Rows then wait, since their
+ * actions would only seem to be missing. */
+bool targets_are_known(void);
+
 void targets_on_trouble(struct outbox *outbox);
 void targets_on_workers_changed(void);
 

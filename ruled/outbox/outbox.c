@@ -17,7 +17,7 @@ static const char *const refusals[] = {
 static struct map by_name;
 static struct list all;
 static uint64_t last_target;
-static bool leasing = true;
+static bool all_moving;
 static void (*report_trouble)(struct outbox *outbox);
 static struct task *progress;
 
@@ -94,7 +94,7 @@ static void on_dispatch(struct task *task)
 {
     struct outbox *outbox = CONTAINER_OF(task, outbox, dispatch);
     enum outbox_state state = outbox->to.state;
-    if (!leasing)
+    if (!all_moving)
         return;
     int64_t now = clock_steady();
     int64_t next = retry_wake(&outbox->retry, &outbox->queue, state == OUTBOX_OPEN ? now : FOREVER);
@@ -284,9 +284,10 @@ void outboxes_wake(void)
         loop_defer(&outbox->dispatch);
 }
 
-void outboxes_stop_leasing(void)
+void outboxes_set_moving(bool moving)
 {
-    leasing = false;
+    all_moving = moving;
+    outboxes_wake();
 }
 
 static void save_queues(bool is_last)

@@ -60,7 +60,7 @@ MUST_USE bool outboxes_open(void (*on_trouble)(struct outbox *outbox), struct ta
                             struct error *err);
 const struct list *outboxes(void);
 void outboxes_wake(void);
-void outboxes_stop_leasing(void);
+void outboxes_set_moving(bool moving); /* while they are not, no row leaves in any way */
 
 struct outbox *outbox_find(struct bytes name);
 /* Makes it if need be. It lasts while it is held or has rows. */
