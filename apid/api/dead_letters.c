@@ -60,8 +60,11 @@ static bool refuse_id(struct request *request)
 
 static bool reply_count(struct request *request, struct value result)
 {
-    bool missed = request_id(request).data && value_get(result, "count").integer == 0;
-    return missed ? refuse_id(request) : reply(request, 200, result);
+    if (!request_id(request).data || value_get(result, "count").integer)
+        return reply(request, 200, result);
+    if (!value_get(result, "left").integer)
+        return refuse_id(request);
+    return error_set(&request->err, ERR_CONFLICT, "it stays a dead letter: its action cannot take it now");
 }
 
 /* A filter that is misspelt or null is refused, never skipped: without filters these act on every dead

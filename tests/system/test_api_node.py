@@ -147,10 +147,13 @@ def test_dead_letters_are_listed_replayed_and_deleted_by_filter(weir, target):
 
     weir.api.delete("dead_letters?rul=rule-a", status=400)
     weir.api.delete("dead_letters", {"rule": None}, status=400)
-    assert weir.api.delete(f"dead_letters/{letter['id']}") == {"count": 1}
+    weir.api.post("actions/a/stop")
+    weir.api.post(f"dead_letters/{letter['id']}/replay", status=409)
+    weir.api.post("actions/a/start")
+    assert weir.api.delete(f"dead_letters/{letter['id']}") == {"count": 1, "left": 0}
     weir.api.delete(f"dead_letters/{letter['id']}", status=404)
     target.status = 200
-    assert weir.api.post("dead_letters/replay", {"action": "http:a"}) == {"count": 2}
+    assert weir.api.post("dead_letters/replay", {"action": "http:a"}) == {"count": 2, "left": 0}
     assert [request.path for request in target.wait_for(2)] == ["/a"] * 2
-    assert weir.api.delete("dead_letters") == {"count": 3}
+    assert weir.api.delete("dead_letters") == {"count": 3, "left": 0}
     wait_until(lambda: count() == 0)
