@@ -108,9 +108,14 @@ bool targets_summarize(struct request *request)
     return ask_about(request, "targets.status", reply_summaries);
 }
 
+static bool reply_with_status(struct request *request)
+{
+    return ask_about(request, "targets.status", reply_one);
+}
+
 bool targets_read(struct request *request)
 {
-    return target_of_path(request) && ask_about(request, "targets.status", reply_one);
+    return target_of_path(request) && reply_with_status(request);
 }
 
 bool targets_types(struct request *request)
@@ -120,18 +125,6 @@ bool targets_types(struct request *request)
         for (const char *const *name = (*kind)->names; *name; name++)
             builder_add(&names, value_text(*name));
     return reply(request, 200, names.value);
-}
-
-static bool on_first_check(struct request *request, struct value result)
-{
-    (void)result;
-    return ask_about(request, "targets.status", reply_one);
-}
-
-/* The check lets the answer say whether the target can be reached. */
-static bool on_saved(struct request *request)
-{
-    return ask_about(request, "targets.check", on_first_check);
 }
 
 static bool save(struct request *request, handler_fn *then)
@@ -152,7 +145,7 @@ bool targets_create(struct request *request)
     if (subject(request) == OBJECT_ACTION && uses_action_count() >= MAX_ACTIONS)
         return error_set(&request->err, ERR_INVALID, "action_limit_exceeded: there can be at most %d actions",
                          MAX_ACTIONS);
-    return save(request, on_saved);
+    return save(request, reply_with_status);
 }
 
 bool targets_update(struct request *request)
@@ -169,7 +162,7 @@ bool targets_update(struct request *request)
         return false;
     if (!bytes_equal(target->id, old->id))
         return error_set(&request->err, ERR_INVALID, "type, name: cannot be changed");
-    return save(request, on_saved);
+    return save(request, reply_with_status);
 }
 
 struct removal {

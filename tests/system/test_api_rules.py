@@ -175,7 +175,7 @@ def test_a_stored_rule_can_be_tried_without_moving_its_counters(weir, dialect, e
 
 
 def test_the_engine_describes_itself(weir):
-    assert "upper" in [function["name"] for function in weir.api.get("/api/v1/rules/functions")]
+    assert "abs" in [function["name"] for function in weir.api.get("/api/v1/rules/functions")]
     weir.api.put("rule_engine", weir.api.get("rule_engine"), status=200)
     for key, value in ("ignore_sys_message", False), ("dialect", "emqx"):
         assert key in weir.api.put("rule_engine", {key: value}, status=400)["message"]
