@@ -1,5 +1,8 @@
 """Connectors and actions, under /api/v5 and /api/v1."""
 import json
+import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -161,12 +164,23 @@ def test_there_are_at_most_1024_actions_beside_those_of_v1(weir):
     config = {"url": f"http://{HOST}:{free_port()}"}
     add_v1(weir, "webhook", config, id="before")
     assert {create(f"a{n}").status for n in range(1024)} == {201}
-    weir.restart("apid")
+    weir.stop()
+    backup = shutil.copy(weir.data_dir / "apid.db", weir.dir / "backup.db")
+    weir.start()
     assert "action_limit_exceeded" in create("extra").json["message"]
     add_v1(weir, "webhook", config, id="after")
     weir.api.put("actions/a0", {"connector": "other"}, status=200)
     weir.api.delete("actions/a0")
     assert create("extra").status == 201
+
+    # A backup that is marked as lacking objects takes "extra" back from ruled, on top of its own 1,024.
+    weir.stop()
+    with closing(sqlite3.connect(shutil.copy(backup, weir.data_dir / "apid.db"))) as store, store:
+        store.execute("DELETE FROM whole_catalogs")
+    weir.start()
+    assert len(weir.api.get("actions")) == 1025
+    assert "action_limit_exceeded" in [alarm["name"] for alarm in weir.api.get("alarms")["data"]]
+    assert create("more").status == 400
 
 
 def test_a_v1_webhook_is_stored_and_can_be_replaced(weir, target):
