@@ -9,5 +9,3 @@ void access_admit(struct admission *admission);
 bool access_may_publish(const struct client *client,
                         const struct mqtt_publish *publish);                 /* or leave as a will */
 bool access_may_subscribe(const struct client *client, struct bytes filter); /* without any "$share/name/" */
-
-bool access_is_reserved(struct bytes topic); /* only Weir itself publishes there */

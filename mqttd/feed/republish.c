@@ -1,7 +1,6 @@
 #include "mqttd/feed/republish.h"
 
 #include "common/topic.h"
-#include "mqttd/access.h"
 #include "mqttd/config.h"
 #include "mqttd/journal.h"
 #include "mqttd/routing/router.h"
@@ -20,7 +19,7 @@ static bool check_message(const struct message *message, struct error *err)
 {
     if (!topic_check_name(message->topic, err))
         return false;
-    if (access_is_reserved(message->topic))
+    if (topic_is_reserved(message->topic))
         return error_set(err, ERR_INVALID, "only Weir itself publishes to \"%.*s\"", SHOW(message->topic));
     if ((message->flags & MESSAGE_QOS) > 2)
         return error_set(err, ERR_INVALID, "QoS must be 0, 1 or 2");

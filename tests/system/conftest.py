@@ -39,6 +39,12 @@ def weir(start_weir):
 
 
 @pytest.fixture
+def broker(start_weir):
+    """mqttd by itself."""
+    return start_weir(only=["mqttd"])
+
+
+@pytest.fixture
 def start_target(cleanup):
     return lambda **options: cleanup.enter_context(closing(HttpTarget(**options))).start()
 
