@@ -4,6 +4,7 @@
 #include "mqttd/config.h"
 #include "mqttd/journal.h"
 #include "mqttd/routing/router.h"
+#include "proto/mqtt/property.h"
 
 struct outcome {
     struct peer *ruled;

@@ -41,13 +41,6 @@ void mqtt_encode_ack(struct buffer *out, enum mqtt_version version, enum mqtt_ty
     out->len += 2 + body;
 }
 
-void mqtt_add_filter(struct buffer *items, enum mqtt_type type, struct mqtt_filter filter)
-{
-    wire_add_string(items, filter.text);
-    if (type == MQTT_SUBSCRIBE)
-        wire_add_number(items, filter.options, 1);
-}
-
 static void add_properties(struct buffer *body, enum mqtt_version version, struct bytes properties)
 {
     if (version < MQTT_V5)

@@ -72,7 +72,6 @@ MUST_USE bool mqtt_next_filter(struct bytes *items, enum mqtt_type type, struct 
 
 /* These append. */
 void mqtt_encode(struct buffer *out, enum mqtt_version version, const struct mqtt_packet *packet);
-void mqtt_add_filter(struct buffer *items, enum mqtt_type type, struct mqtt_filter filter);
 void mqtt_encode_ack(struct buffer *out, enum mqtt_version version, enum mqtt_type type, uint16_t id,
                      enum mqtt_reason reason);
 /* All but the payload, which the caller sends next. */

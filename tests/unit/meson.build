@@ -11,6 +11,8 @@ unit_tests = {
   'encode': common,
   'fields': common,
   'map': common,
+  'mqtt_codec': proto,
+  'mqttd_schedule': [common, declare_dependency(sources: files('../../mqttd/schedule.c'))],
   'packed': common,
   'template': common,
   'trie': common,

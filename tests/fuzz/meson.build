@@ -1,0 +1,4 @@
+# Only the fuzzing build has these; see the script beside this file.
+if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+  executable('mqtt_fuzz', 'mqtt_fuzz.c', dependencies: proto, link_args: '-fsanitize=fuzzer')
+endif
