@@ -21,6 +21,7 @@ enum message_flag {
     MESSAGE_DUP = 0x08,
     MESSAGE_EVENT = 0x10,  /* the payload is a packed object: the event's columns */
     MESSAGE_DIRECT = 0x20, /* a republish for subscribers only: no rule sees it and it is not retained */
+    ROW_UNTOUCHED = 0x40,  /* of a row: its body is a payload that no SQL has read, so it may not be JSON */
 };
 
 struct origin {

@@ -76,6 +76,8 @@ static struct row make_row(struct result *result, struct id key, bool with_paylo
     else if (row.message.flags & MESSAGE_EVENT)
         row.message.payload = result->body;
     row.message.flags &= ~(uint64_t)MESSAGE_EVENT;
+    if (result->row.type == VALUE_UNDEFINED)
+        row.message.flags |= ROW_UNTOUCHED;
     return row;
 }
 
