@@ -69,12 +69,17 @@ bool file_make_dir(const char *path, mode_t mode, struct error *err)
     return true;
 }
 
-void file_sync_entry(const char *path)
+void file_sync(const char *path)
 {
-    SCOPED(arena) arena = {0};
-    int fd = open(parent_of(&arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0) {
         fsync(fd);
         close(fd);
     }
+}
+
+void file_sync_entry(const char *path)
+{
+    SCOPED(arena) arena = {0};
+    file_sync(parent_of(&arena, path));
 }

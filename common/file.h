@@ -15,5 +15,7 @@ MUST_USE bool file_replace(const char *path, struct bytes content, mode_t mode, 
 /* Creates the directory and any missing parents. */
 MUST_USE bool file_make_dir(const char *path, mode_t mode, struct error *err);
 
+/* Makes what a file holds survive a power cut, if there is such a file. */
+void file_sync(const char *path);
 /* Makes the creation, removal or renaming of `path` survive a power cut. */
 void file_sync_entry(const char *path);

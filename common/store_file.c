@@ -18,14 +18,6 @@
 /* Checking a larger file would delay the start. Damage in one is found when it is read. */
 enum { LARGEST_CHECKED = 64 * MIB };
 
-/* The order matters: a file that is already in WAL mode ignores page_size and auto_vacuum. An exclusive
- * connection needs no shared memory file, so it opens on a full disk too. */
-static const char pragmas[] =
-    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 4096;"
-    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
-    "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
-    "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608;";
-
 struct bytes blob_seal(struct arena *arena, struct bytes content)
 {
     char *sealed = arena_alloc(arena, content.len + CHECKSUM_SIZE);
@@ -98,6 +90,20 @@ static bool open_db(const char *path, sqlite3 **db, struct error *err)
            store_file_error(*db, err);
 }
 
+/* It must work on a full disk. An exclusive connection needs no shared memory file, and the layout is set
+ * only on a new file, since setting it is a write. That has to come before WAL mode, which fixes it. */
+static bool configure(sqlite3 *db, struct error *err)
+{
+    return store_file_run(db, "PRAGMA locking_mode = EXCLUSIVE", err) &&
+           (store_file_number(db, "PRAGMA page_count") != 0 ||
+            store_file_run(db, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL", err)) &&
+           store_file_run(db,
+                          "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
+                          "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -512;"
+                          "PRAGMA journal_size_limit = 8388608",
+                          err);
+}
+
 /* Applies the scripts that the file has not had, up to version `last` or to the end. */
 static bool migrate(sqlite3 *db, const char *const *migrations, int64_t last, struct error *err)
 {
@@ -142,8 +148,11 @@ static sqlite3 *open_checked(const char *path, const char *const *migrations, st
         return NULL;
     }
 
+    /* A process that was killed may have left a commit unsynced, and this one is about to rely on it. */
+    file_sync(arena_printf(&arena, "%s-wal", path));
+
     AUTO_DB db = NULL;
-    if (!open_db(path, &db, err) || !store_file_run(db, pragmas, err))
+    if (!open_db(path, &db, err) || !configure(db, err))
         return NULL;
     if (file.st_size <= LARGEST_CHECKED &&
         store_file_number(db, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)") != 1) {
@@ -215,7 +224,7 @@ static bool copy_what_can_be_read(const char *path, const char *copy, const char
 {
     AUTO_DB from = NULL;
     AUTO_DB to = NULL;
-    if (!open_db(path, &from, err) || !open_db(copy, &to, err) || !store_file_run(to, pragmas, err))
+    if (!open_db(path, &from, err) || !open_db(copy, &to, err) || !configure(to, err))
         return false;
     /* With writable_schema SQLite reads a file that is shorter than its header says. */
     sqlite3_db_config(from, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);

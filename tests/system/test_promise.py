@@ -111,16 +111,24 @@ def test_nothing_is_lost_in_a_power_cut(start_weir, stormy_ledger, dice):
     assert "damaged" not in weir.log
 
 
-@pytest.mark.parametrize("sync, survives", [("recorded", True), ("removed", False)])
-def test_it_is_the_sync_that_saves_a_backlog_from_a_power_cut(start_weir, target, cleanup, sync, survives):
-    weir = start_weir(env=shimmed(DISK_SYNC="recorded"))
-    ledger = cleanup.enter_context(closing(Ledger(weir, target, SEED)))
-    weir.env["DISK_SYNC"] = sync
-    weir.restart()
-    target.stop()
-    ledger.start_publishing()
-    wait_until(lambda: ledger.acknowledged > 100, "a backlog")
-    ledger.close()
+@pytest.fixture
+def backlog(start_weir, start_target, cleanup):
+    """Makes a ledger of acknowledged rows that the target has not seen, with DISK_SYNC as given."""
+    def make(sync):
+        weir, target = start_weir(env=shimmed(DISK_SYNC="recorded")), start_target()
+        ledger = cleanup.enter_context(closing(Ledger(weir, target, SEED)))
+        weir.env["DISK_SYNC"] = sync
+        weir.restart()
+        target.stop()
+        ledger.start_publishing()
+        wait_until(lambda: ledger.acknowledged > 100, "a backlog")
+        ledger.close()
+        return ledger
+    return make
+
+
+def lost_in_a_power_cut(ledger):
+    weir, target = ledger.weir, ledger.target
     cut_power(weir)
     target.start()
     weir.start()
@@ -131,7 +139,23 @@ def test_it_is_the_sync_that_saves_a_backlog_from_a_power_cut(start_weir, target
     wait_until(lambda: all(weir.api.action_metrics(f"http:{name}")[counter] == 0
                            for name in ("direct", "chained") for counter in ("queuing", "inflight")),
                "the outboxes to empty")
-    assert bool(ledger.missing()) != survives
+    return ledger.missing()
+
+
+def test_it_is_the_sync_that_saves_a_backlog_from_a_power_cut(backlog):
+    assert not lost_in_a_power_cut(backlog("recorded"))
+    assert lost_in_a_power_cut(backlog("removed"))
+
+
+def test_a_daemon_syncs_what_it_finds_at_its_start(backlog):
+    """One that was killed between a write and its sync reads that write back, and acts on it."""
+    ledger = backlog("removed")
+    weir = ledger.weir
+    wait_until(lambda: b'"pad"' in (weir.data_dir / "ruled.db-wal").read_bytes(), "a checkpoint")
+    weir.crash()
+    weir.env["DISK_SYNC"] = "recorded"
+    weir.start()
+    assert not lost_in_a_power_cut(ledger)
 
 
 def active_alarms(weir):
@@ -168,8 +192,10 @@ def test_nothing_is_lost_when_something_else_fills_the_disk(make_weir, open_ledg
     ledger.wait_for_standstill()
     assert active_alarms(weir)
 
-    weir.kill("mqttd")
-    weir.kill("ruled")
+    weir.crash()
+    weir.start(wait=False)
+    wait_until(lambda: weir.log.count("is running") == 2, "a start with the disk still full")
+    wait_until(lambda: "disk_full:mqttd" in active_alarms(weir), "the API to show why")
     filler.unlink()
     target.start()
     ledger.wait_for_progress()

@@ -117,10 +117,10 @@ class Weir:
             wait_until(is_ready, f"{daemon} to be ready")
         return process
 
-    def start(self):
+    def start(self, wait=True):
         if not self._only:
             self.process = self.launch(*self.wrapper, WEIR, "run", "--config", self.config)
-        return self.wait_ready()
+        return self.wait_ready() if wait else self
 
     def wait_ready(self):
         """Waits for /healthz; with `only`, starts those that are not running."""
