@@ -119,7 +119,8 @@ static bool answer_as_emqx(struct request *request, struct value result)
     if (!value_is_true(value_get(result, "matched")) && !value_is_true(value_get(result, "loops")))
         return reply_error(request, 412, "NOT_MATCH",
                            "the message matches no FROM filter, or WHERE refused it");
-    return reply(request, 200, projection(&request->arena, result));
+    struct value rows = projection(&request->arena, result);
+    return reply(request, 200, value_is_set(rows) ? rows : value_array(NULL, 0));
 }
 
 static bool run_v5_trial(struct request *request, struct value rule, struct value context)

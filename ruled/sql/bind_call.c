@@ -55,7 +55,7 @@ void bind_signature(struct compiler *compiler, struct expr *call)
     struct expr **link = &call->operands;
     for (int i = 0; i < signature.count - signature.repeats; i++) {
         const struct parameter *parameter = &signature.parameters[i];
-        bool is_given = !parameter->is_optional || spare-- > 0;
+        bool is_given = *link && (!parameter->is_optional || spare-- > 0);
         link = is_given ? pass_argument(link, parameter) : pass_undefined(compiler, link, call->place);
     }
     while (*link)
@@ -77,7 +77,11 @@ void bind_preparation(struct compiler *compiler, struct expr *call)
     call->prepared = preparer->prepare(value_bytes(argument->constant), &why);
     if (!call->prepared) {
         refuse(compiler, argument->place, "%s", why.message);
-    } else if (preparer->release) {
+        return;
+    }
+    if (preparer->speed_up)
+        preparer->speed_up(call->prepared);
+    if (preparer->release) {
         struct prepared *kept = ARENA_NEW(&compiler->program->arena, prepared);
         *kept = (struct prepared){call->prepared, preparer->release, compiler->program->prepared};
         compiler->program->prepared = kept;

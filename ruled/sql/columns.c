@@ -4,6 +4,8 @@
 #include "proto/properties.h"
 #include "ruled/sql/paths.h"
 
+enum { FEW_KEYS = 64 }; /* searching so many is not worth counting */
+
 static bool is_event(const struct run *run)
 {
     return run->input->message->flags & MESSAGE_EVENT;
@@ -212,6 +214,8 @@ struct value key_read(struct run *run, struct bytes name)
     struct value object = decoded_input(run);
     if (object.type != VALUE_OBJECT)
         return refuse_payload(run, object);
+    if (object.len > FEW_KEYS && !spend(run, object.len))
+        return UNDEFINED;
     const struct member *member = path_member(object, name);
     if (member)
         return member->value;

@@ -96,7 +96,9 @@ static bool is_outcome(unsigned outcomes, int order)
     return outcomes & (order < 0 ? LESS : order > 0 ? GREATER : EQUAL);
 }
 
-static bool compare_any(struct run *run, unsigned outcomes, struct value left, struct value right)
+/* Kept apart, so that compare() holds its values in registers. */
+static __attribute__((noinline)) bool compare_converted(struct run *run, unsigned outcomes, struct value left,
+                                                        struct value right)
 {
     bool orders = outcomes != EQUAL && outcomes != (LESS | GREATER);
     if (orders && !run->dialect->null_has_an_order && !(value_is_set(left) && value_is_set(right)))
@@ -112,7 +114,10 @@ bool compare(struct run *run, unsigned outcomes, struct value left, struct value
 {
     if (value_is_number(left) && value_is_number(right))
         return is_outcome(outcomes, order_numbers(left, right));
-    return compare_any(run, outcomes, left, right);
+    if (outcomes == EQUAL && left.type == VALUE_STRING && right.type == VALUE_STRING)
+        return left.len == right.len && spend(run, left.len) &&
+               bytes_equal(value_bytes(left), value_bytes(right));
+    return compare_converted(run, outcomes, left, right);
 }
 
 bool is_same(struct run *run, struct value left, struct value right)

@@ -83,14 +83,14 @@ static size_t skip_word(const struct lexer *lexer, size_t at)
     return at;
 }
 
-static bool has_escapes(const struct compiler *compiler, char quote)
+static bool has_escapes(const struct compiler *compiler, int quote)
 {
     return compiler->dialect->backslash_escapes && quote != '`';
 }
 
 static size_t measure_quoted(struct lexer *lexer)
 {
-    char quote = lexer->rest.data[0];
+    unsigned char quote = peek(lexer, 0);
     for (size_t at = 1; at < lexer->rest.len; at++) {
         bool escape = peek(lexer, at) == '\\' && has_escapes(lexer->compiler, quote);
         if (escape || (peek(lexer, at) == quote && peek(lexer, at + 1) == quote))

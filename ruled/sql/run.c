@@ -95,6 +95,14 @@ void text_add_decimal(struct run *run, struct buffer *text, double real, int dec
 {
     if (!spend(run, WORK_PER_FLOAT + (uint64_t)decimals))
         return;
+    /* Most readings have few decimals, and their shortest form is much quicker to find. */
+    size_t start = text->len;
+    json_write(text, value_float(real), JSON_PLAIN);
+    struct bytes fraction = bytes_skip(buffer_bytes(text), start);
+    bytes_cut(&fraction, '.');
+    if (fraction.len && fraction.len <= (size_t)decimals && !bytes_contain(fraction, BYTES("e")))
+        return;
+    text->len = start;
     buffer_printf(text, "%.*f", decimals, real);
     while (decimals-- > 1 && text->data[text->len - 1] == '0')
         text->len--;

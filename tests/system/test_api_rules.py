@@ -161,6 +161,9 @@ def test_a_v5_dry_run_answers_in_the_manner_of_its_dialect(weir):
     row = run('SELECT payload.a AS a, clientid FROM "in"', 200, dialect="emqx")
     assert row == {"a": 1, "clientid": "c_emqx"}
     assert run('SELECT * FROM "other"', 412, dialect="emqx")["code"] == "NOT_MATCH"
+    assert run('FOREACH payload.a FROM "in"', 200, dialect="emqx") == []
+    assert run('FOREACH [1] FROM "in" WHERE qos = 9', 412, dialect="emqx")["code"] == "NOT_MATCH"
+    assert run("""SELECT jq('.a + 1', payload) AS x FROM "in" """, 200, dialect="emqx") == {"x": [2]}
     assert run('SELECT 1 div 0 AS x FROM "in"', 400, dialect="emqx")["code"] == "BAD_REQUEST"
 
 

@@ -95,7 +95,7 @@ START_TEST(a_search_that_would_take_ages_fails)
 }
 END_TEST
 
-/* Any of these that took quadratic time would run out of work. */
+/* What takes quadratic time runs out of work. */
 START_TEST(a_wide_payload_takes_linear_work)
 {
     SCOPED(buffer) text = {0};
@@ -107,6 +107,7 @@ START_TEST(a_wide_payload_takes_linear_work)
                 "FOREACH map_to_entries(payload) AS e DO e.key INCASE e.value = payload.key49999 + 0 * "
                 "map_size(payload) FROM '#'",
                 wide, "{\"key\":\"key49999\"}");
+    assert_rows(PAYLOAD, selecting("gone OR ", "gone", "", 20000), wide, TOO_MUCH_WORK);
     assert_value("payload = mput('key7', 7, json_decode(payload))", wide, "true");
     ck_assert_uint_eq(strlen(outcome(DIALECT_PAYLOAD, "SELECT *, qos FROM '#'", wide)),
                       text.len + strlen(",\"qos\":1"));

@@ -188,6 +188,7 @@ START_TEST(a_function_of_bytes_gets_the_payload_as_it_came)
     assert_value("[bytesize(payload), base64_encode(payload), is_int(payload)]", "12", "[2,\"MTI=\",true]");
     assert_value("[json_decode(payload).a, map_keys(payload), bytesize(payload)]", "{\"a\":  1}",
                  "[1,[\"a\"],9]");
+    assert_value("bytesize(trim(payload))", "\x85 a \xe2", "5");
     assert_value("[upper(payload), reverse(payload), strlen(payload)]", "a\xff\xc3", "[\"Qf/D\",\"w/9h\",3]");
     assert_value("subbits(base64_decode(data), 1, 16, 'integer', 'signed', 'big') / 10.0",
                  "{\"data\":\"/9NX\"}", "-4.5");

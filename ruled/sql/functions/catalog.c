@@ -67,7 +67,7 @@ struct signature signature_of(const struct function *function)
     struct signature signature = {0};
     for (struct bytes rest = bytes_of(function->parameters); rest.len;) {
         struct bytes text = bytes_trim(bytes_cut(&rest, ',')), type = bytes_cut(&text, ' ');
-        struct bytes name = bytes_head(text, strcspn(text.data, "?.,"));
+        struct bytes name = bytes_head(text, text.data ? strcspn(text.data, "?.,") : 0);
         signature.parameters[signature.count++] =
             (struct parameter){type, name, types_named(type), name.len < text.len, bytes_is(type, "name")};
         signature.required += name.len == text.len;

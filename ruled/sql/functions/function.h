@@ -20,6 +20,7 @@ struct preparer {
     int argument;
     void *(*prepare)(struct bytes text, struct error *err); /* NULL and *err for a bad argument */
     void (*release)(void *prepared);                        /* may be NULL */
+    void (*speed_up)(void *prepared); /* may be NULL; work that pays only for a constant */
 };
 
 struct function {

@@ -10,7 +10,7 @@
 #include "ruled/sql/jq/wire.h"
 
 /* weir-jq times itself. The patience is for one that gets no processor, and is less than a link's. */
-enum { PATIENCE_SECONDS = 4, WORK_PER_REQUEST = 2 * KIB, WORK_PER_MICROSECOND = 64 };
+enum { PATIENCE_SECONDS = 4, WORK_PER_REQUEST = 2 * KIB };
 
 static _Thread_local struct helper {
     pid_t pid; /* 0 while there is none */

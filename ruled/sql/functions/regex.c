@@ -11,16 +11,16 @@ enum {
     MAX_REPLACEMENT = 64 * KIB,
     WORK_PER_STEP = 4,
     STEPS_BETWEEN_CLOCKS = 1024,
-    MAX_CPU_TIME = CLOCKS_PER_SEC,
 };
 
 /* PCRE2's match limit starts afresh at each place in the text, so it lets a search take quadratic time.
- * A callout before each item of the pattern therefore charges the run for the distance covered. */
+ * A callout before each item of the pattern therefore charges the run for the distance covered.
+ * A long search also pays for its time, since an item such as a{9999} can read far and not move. */
 struct meter {
     struct run *run;
     size_t position;
     uint64_t steps;
-    clock_t deadline; /* for the few items that read far without moving, such as a{9999} failing */
+    clock_t clock;
 };
 
 static int charge_step(pcre2_callout_block *step, void *data)
@@ -29,11 +29,13 @@ static int charge_step(pcre2_callout_block *step, void *data)
     size_t distance =
         MAX(step->current_position, meter->position) - MIN(step->current_position, meter->position);
     meter->position = step->current_position;
-    if (++meter->steps == STEPS_BETWEEN_CLOCKS)
-        meter->deadline = clock() + MAX_CPU_TIME;
-    else if (meter->steps % STEPS_BETWEEN_CLOCKS == 0 && clock() > meter->deadline)
-        return PCRE2_ERROR_MATCHLIMIT;
-    return spend(meter->run, WORK_PER_STEP + distance) ? 0 : PCRE2_ERROR_CALLOUT;
+    uint64_t work = WORK_PER_STEP + distance;
+    if (++meter->steps % STEPS_BETWEEN_CLOCKS == 0) {
+        clock_t before = meter->clock;
+        meter->clock = clock();
+        work += before ? (uint64_t)(meter->clock - before) * WORK_PER_MICROSECOND : 0;
+    }
+    return spend(meter->run, work) ? 0 : PCRE2_ERROR_CALLOUT;
 }
 
 struct matcher {
@@ -75,9 +77,7 @@ static void *compile_pattern(struct bytes text, struct error *err)
     size_t offset;
     pcre2_code *pattern = pcre2_compile((PCRE2_SPTR)text.data, text.len,
                                         PCRE2_AUTO_CALLOUT | PCRE2_NEVER_BACKSLASH_C, &code, &offset, NULL);
-    if (pattern)
-        pcre2_jit_compile(pattern, PCRE2_JIT_COMPLETE);
-    else
+    if (!pattern)
         error_set(err, ERR_INVALID, "the pattern is wrong at byte %zu: %s", offset, reason_for(code).text);
     return pattern;
 }
@@ -87,7 +87,13 @@ static void free_pattern(void *pattern)
     pcre2_code_free(pattern);
 }
 
-static const struct preparer compiled_pattern = {.argument = 1, compile_pattern, free_pattern};
+static void compile_to_machine_code(void *pattern)
+{
+    pcre2_jit_compile(pattern, PCRE2_JIT_COMPLETE);
+}
+
+static const struct preparer compiled_pattern = {
+    .argument = 1, compile_pattern, free_pattern, compile_to_machine_code};
 
 /* How many groups the first match has, counting the whole as one; 0 without a match. */
 static int match(const struct call *call, struct matcher *matcher)

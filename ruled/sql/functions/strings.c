@@ -26,13 +26,19 @@ static struct value change_case(const struct call *call)
     return text_end(call->run, text);
 }
 
+/* A byte that is not UTF-8 must not be mistaken for part of a character in the set. */
+static bool is_one_of(struct bytes set, struct bytes character)
+{
+    return bytes_contain(set, character) && (character_code(character) >= 0 || !bytes_are_utf8(set));
+}
+
 static struct value trim(const struct call *call)
 {
     struct bytes rest = string_arg(call, 0), kept = bytes_head(rest, 0);
     struct bytes unwanted = call->count > 1 && is_given(call, 1) ? string_arg(call, 1) : WHITE_SPACE;
     bool at_start = call->function->variant & LEFT;
     while (rest.len && spend(call->run, unwanted.len / WORK_PER_VALUE)) {
-        if (!bytes_contain(unwanted, take_character(&rest))) {
+        if (!is_one_of(unwanted, take_character(&rest))) {
             at_start = false;
             kept.len = (size_t)(rest.data - kept.data);
         } else if (at_start) {
@@ -137,7 +143,7 @@ static struct value sql_tokens(const struct call *call)
     struct builder tokens = builder_array(call->run->arena);
     while (rest.len && spend(call->run, separators.len / WORK_PER_VALUE)) {
         struct bytes character = take_character(&rest);
-        if (bytes_contain(separators, character) || (at_lines && bytes_contain(BYTES("\r\n"), character))) {
+        if (is_one_of(separators, character) || (at_lines && bytes_contain(BYTES("\r\n"), character))) {
             add_part(call->run, &tokens, token, false);
             token = bytes_head(rest, 0);
         } else {
