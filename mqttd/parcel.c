@@ -75,9 +75,9 @@ struct bytes parcel_pack(const struct parcel *parcel)
 
 struct parcel *parcel_unpack(struct bytes packed)
 {
-    SCOPED(record_reader) reader = {.rest = packed};
+    struct bytes rest = packed;
     struct record record;
-    if (!record_read(&reader, &record) || record.type != RECORD_ROW)
+    if (!record_read(&rest, &record) || record.type != RECORD_ROW)
         return NULL;
     return copy_of(&(struct parcel){.message = record.row.message, .expires = record.row.queued});
 }

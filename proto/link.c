@@ -189,9 +189,9 @@ static struct session *session_for(struct link *link, struct bytes route, struct
 
 static void take_frame(struct link *link, struct parts *parts)
 {
-    SCOPED(record_reader) reader = {.rest = parts_get(parts, link->listening)};
+    struct bytes rest = parts_get(parts, link->listening);
     struct record record;
-    if (!record_read(&reader, &record) || record.type != RECORD_FRAME)
+    if (!record_read(&rest, &record) || record.type != RECORD_FRAME)
         return;
     struct session *session =
         session_for(link, link->listening ? parts_get(parts, 0) : BYTES(""), record.frame);
@@ -204,8 +204,8 @@ static void take_frame(struct link *link, struct parts *parts)
     if (session->frames_received == 1)
         session->fd = zmq_msg_get(&parts->messages[link->listening], ZMQ_SRCFD);
     session->silent_beats = 0;
-    while (reader.rest.len && session->state != SESSION_ENDED)
-        if (!record_read(&reader, &record) || !take_record(session, &record))
+    while (rest.len && session->state != SESSION_ENDED)
+        if (!record_read(&rest, &record) || !take_record(session, &record))
             end_session(session, "it sent a record that cannot be read");
 }
 

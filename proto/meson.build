@@ -1,4 +1,4 @@
-proto_libraries = [common, dependency('libzmq'), dependency('msgpack')]
+proto_libraries = [common, dependency('libzmq'), dependency('msgpack').partial_dependency(compile_args: true, includes: true)]
 
 proto = declare_dependency(
   dependencies: proto_libraries,

@@ -5,8 +5,6 @@
  * Batches and rows are stored: their numbers and layouts never change otherwise. */
 #pragma once
 
-#include <msgpack.h>
-
 #include "proto/message.h"
 
 enum record_type {
@@ -166,15 +164,9 @@ struct record {
 /* `fields` points at the struct that `struct record` has for this type. */
 void record_write(struct buffer *out, enum record_type type, const void *fields);
 
-/* SCOPED(record_reader) reader = {.rest = bytes}; */
-struct record_reader {
-    struct bytes rest;
-    msgpack_zone zone;
-};
-
-/* The record borrows from the input. False at the end, and at damage, which leaves .rest not empty. */
-MUST_USE bool record_read(struct record_reader *reader, struct record *out);
-void record_reader_release(struct record_reader *reader);
+/* Takes the first record off *rest, and borrows from it. False at the end, and at damage, which leaves *rest
+ * not empty. */
+MUST_USE bool record_read(struct bytes *rest, struct record *out);
 
 /* A row as a value: what templates and columns read. Text that is not JSON gives a string. */
 struct value row_value(const struct row *row, struct arena *arena);

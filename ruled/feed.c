@@ -85,10 +85,10 @@ static void take_marker(struct bytes packed)
 
 static void evaluate(const struct batch_record *batch)
 {
-    SCOPED(record_reader) reader = {.rest = batch->records};
+    struct bytes rest = batch->records;
     struct message message = {.id = {batch->epoch, batch->first}};
     engine_start_batch();
-    for (struct record record; record_read(&reader, &record);) {
+    for (struct record record; record_read(&rest, &record);) {
         if (record.type == RECORD_TIME) {
             message.time = record.time.time;
         } else if (record.type == RECORD_ORIGIN) {

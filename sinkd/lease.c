@@ -83,10 +83,10 @@ static struct lease *lease_read(const struct lease_record *record)
     lease->order = (struct item **)(lease->items + count);
     const char *rows = memcpy(lease->order + count, record->rows.data, record->rows.len);
 
-    SCOPED(record_reader) reader = {.rest = {rows, record->rows.len}};
+    struct bytes rest = {rows, record->rows.len};
     for (size_t i = 0; i < count; i++) {
         struct record row;
-        if (!record_read(&reader, &row) || row.type != RECORD_ROW) {
+        if (!record_read(&rest, &row) || row.type != RECORD_ROW) {
             free(lease);
             return NULL;
         }

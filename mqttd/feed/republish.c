@@ -76,14 +76,14 @@ void republish_lease(struct peer *ruled, const struct lease_record *lease)
     struct outcome *outcome = NEW(outcome);
     *outcome = (struct outcome){.ruled = ruled, .lease = lease->id, .waiter.run = send_verdict};
     bool durable = false, held_back = false;
-    SCOPED(record_reader) reader = {.rest = lease->rows};
+    struct bytes rest = lease->rows;
     for (uint64_t i = 0; i < lease->count; i++) {
         struct record record;
         struct error err;
         enum verdict verdict = VERDICT_REJECTED;
         if (held_back)
             verdict = VERDICT_UNTRIED;
-        else if (record_read(&reader, &record) && record.type == RECORD_ROW)
+        else if (record_read(&rest, &record) && record.type == RECORD_ROW)
             verdict = publish_row(&record.row.message, &durable, &err);
         else
             error_set(&err, ERR_DAMAGED, "the row cannot be read");

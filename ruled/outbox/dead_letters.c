@@ -38,8 +38,7 @@ void dead_letters_open(replay_step_fn *replay_step)
 
 static bool read_row(struct bytes encoded, struct record *out)
 {
-    SCOPED(record_reader) reader = {.rest = encoded};
-    return record_read(&reader, out);
+    return record_read(&encoded, out) && out->type == RECORD_ROW;
 }
 
 void dead_letters_add(struct bytes action, int64_t step, struct bytes record, const char *reason)

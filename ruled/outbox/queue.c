@@ -192,9 +192,9 @@ static void load_segment(struct queue *queue, int64_t id, uint64_t count, struct
     struct segment *segment = segment_new(id, MIN(count, rows.len));
     if (settled.len == segment->bitmap_size)
         memcpy(segment->settled, settled.data, settled.len);
-    SCOPED(record_reader) reader = {.rest = rows};
+    struct bytes rest = rows;
     struct record record;
-    for (uint32_t place = 0; place < count && record_read(&reader, &record); place++)
+    for (uint32_t place = 0; place < count && record_read(&rest, &record); place++)
         if (!(segment->settled[place / 8] & 1U << place % 8))
             join_segment(add_entry(queue, record.whole, record.row.queued), segment, place);
     if (segment->unsettled.rows == 0) {
@@ -230,9 +230,9 @@ static void on_segments(void *context, struct value segments)
 
 static void load_tail(struct queue *queue)
 {
-    SCOPED(record_reader) reader = {.rest = buffer_bytes(&queue->tail)};
+    struct bytes rest = buffer_bytes(&queue->tail);
     all_unsaved -= queue->tail.len;
-    for (struct record record; record_read(&reader, &record);)
+    for (struct record record; record_read(&rest, &record);)
         mark_unsaved(queue, add_entry(queue, record.whole, record.row.queued), true);
     queue->in_tail = (struct amount){0};
     buffer_release(&queue->tail);

@@ -2,6 +2,7 @@ check = dependency('check')
 
 # One program a file, NAME_test.c, with what it links.
 unit_tests = {
+  'record': [proto],
   'store': [common],
   'redactor': [common, declare_dependency(sources: files('../../sinkd/redactor.c'))],
   'sql': sql,

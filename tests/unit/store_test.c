@@ -10,7 +10,8 @@
 
 static const struct store_spec version_1 = {"notes", (const char *const[]){FIRST, NULL}};
 static const struct store_spec version_2 = {"notes", (const char *const[]){FIRST, SECOND, NULL}};
-static const struct store_spec broken_2 = {"notes", (const char *const[]){FIRST, "DELETE FROM notes; NONSENSE", NULL}};
+static const struct store_spec broken_2 = {"notes",
+                                           (const char *const[]){FIRST, "DELETE FROM notes; NONSENSE", NULL}};
 
 static char dir[] = "/tmp/weir-store-XXXXXX";
 static struct error err;
@@ -18,7 +19,8 @@ static struct error err;
 static void remove_dir(void)
 {
     char path[sizeof(dir) + 32];
-    for (const char *const *name = (const char *const[]){"notes.db", "notes.db-wal", "", NULL}; *name; name++) {
+    for (const char *const *name = (const char *const[]){"notes.db", "notes.db-wal", "", NULL}; *name;
+         name++) {
         snprintf(path, sizeof(path), "%s/%s", dir, *name);
         remove(path);
     }
@@ -107,5 +109,5 @@ START_TEST(a_failing_commit_is_not_reported_done_until_forgetting_lets_it_throug
 }
 END_TEST
 
-RUN_TESTS(an_older_file_is_migrated_with_its_rows, a_migration_that_fails_changes_nothing, a_newer_file_is_refused,
-          a_failing_commit_is_not_reported_done_until_forgetting_lets_it_through)
+RUN_TESTS(an_older_file_is_migrated_with_its_rows, a_migration_that_fails_changes_nothing,
+          a_newer_file_is_refused, a_failing_commit_is_not_reported_done_until_forgetting_lets_it_through)
