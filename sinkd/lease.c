@@ -4,7 +4,7 @@
 #include "sinkd/batch.h"
 #include "sinkd/target.h"
 
-enum { HOLD_MS = 2 };
+enum { HOLD_MS = 5 };
 
 static struct list working, settled;
 static void (*when_drained)(void);
