@@ -1,0 +1,168 @@
+"""The Redis connector, on a real redis-server."""
+import json
+import signal
+
+import pytest
+
+from support import HOST, free_port, wait_until
+from support.delivery import Pipeline, probe
+
+PUSH = ["RPUSH", "rows", "${n}"]
+TOGETHER = {"batch_size": 10, "batch_time": "10s"}
+
+
+def commands(weir, redis, template=PUSH, server=None, connector=None, **options):
+    connector = {"parameters": {"redis_type": "single", "server": redis.address, **(server or {})},
+                 **(connector or {})}
+    return Pipeline(weir, "redis", connector, {"command_template": template}, **options)
+
+
+def rows(count):
+    return [{"n": n} for n in range(count)]
+
+
+def stored(redis, key="rows", **options):
+    return [int(n) for n in redis.command("LRANGE", key, 0, -1, **options)]
+
+
+def test_rows_arrive_in_order(weir, redis):
+    commands(weir, redis).send(*rows(5000)).wait_settled(5000)
+    assert stored(redis) == list(range(5000))
+
+
+def test_an_argument_holds_any_bytes(weir, redis):
+    payloads = [b"\0\xff\x80\xc3(\0\n", b"a b\r\n*1\r\n$8\r\nFLUSHALL\r\n", b"", b"%s ${n}", b"x" * 3_000_000]
+    commands(weir, redis, ["RPUSH", "{${clientid}}:q", "${payload}"], select="payload").send(
+        *payloads).wait_settled(5)
+    assert redis.command("LRANGE", "{out-device}:q", 0, -1) == payloads
+
+
+def test_an_argument_that_is_json_stays_json(weir, redis):
+    commands(weir, redis, ["SET", "k", '{"note": "${note}"}']).send({"note": 'a"\n'}).wait_settled(1)
+    assert json.loads(redis.command("GET", "k")) == {"note": 'a"\n'}
+
+
+def test_a_map_expands_into_fields_and_values(weir, redis):
+    pipeline = commands(weir, redis, ["HSET", "h", "${fields}"], select="map_to_redis_hset_args(m) AS fields")
+    pipeline.send({"m": {"a b": 1, "c": "d e"}}).wait_settled(1)
+    assert redis.command("HGETALL", "h") == [b"a b", b"1", b"c", b"d e"]
+
+
+def test_a_bad_row_costs_no_other(weir, redis):
+    redis.command("SET", "text", "x")
+    batch = [{"key": "rows", "n": n} for n in range(10)]
+    batch[3]["key"], batch[6]["n"] = "text", None
+    pipeline = commands(weir, redis, ["RPUSH", "${key}", "${n}"], **TOGETHER).send(*batch)
+
+    pipeline.wait_settled(8, failed=2)
+    assert stored(redis) == [0, 1, 2, 4, 5, 7, 8, 9]
+    assert sorted(letter["reason"].split()[0] for letter in pipeline.dead_letters(2)) == [
+        "WRONGTYPE", "command_template[2]:"]
+
+
+def test_a_row_that_spoils_the_transaction_costs_no_other(weir, redis):
+    batch = [{"m": {f"k{n}": n}} for n in range(10)]
+    batch[4]["m"]["second"] = 1  # SETNX takes one pair
+    pipeline = commands(weir, redis, ["SETNX", "${pair}"], select="map_to_redis_hset_args(m) AS pair",
+                        **TOGETHER)
+    pipeline.send(*batch).wait_settled(9, failed=1)
+    assert redis.command("DBSIZE") == 9
+    assert "wrong number of arguments" in pipeline.dead_letters(1)[0]["reason"]
+
+
+@pytest.mark.parametrize("setting, bad, good, reason", [("maxmemory", 1, 0, "OOM"),
+                                                        ("min-replicas-to-write", 1, 0, "NOREPLICAS")])
+def test_rows_wait_in_order_while_the_server_takes_no_writes(weir, redis, setting, bad, good, reason):
+    redis.command("CONFIG", "SET", setting, bad)
+    pipeline = commands(weir, redis).send(*rows(300))
+    pipeline.wait_disconnected(reason)
+    redis.command("CONFIG", "SET", setting, good)
+    pipeline.wait_settled(300)
+    assert stored(redis) == list(range(300))
+
+
+def test_no_row_overtakes_one_that_is_turned_away(weir, redis):
+    redis.command("ACL", "SETUSER", "weir", "on", ">secret", "+@all", "~rows")
+    batch = [{"key": "late" if n == 4 else "rows", "n": n} for n in range(10)]
+    pipeline = commands(weir, redis, ["RPUSH", "${key}", "${n}"], {"username": "weir", "password": "secret"},
+                        initial_backoff="1h", max_backoff="1h", **TOGETHER).send(*batch)
+    pipeline.wait_settled(4)
+    assert stored(redis) == [0, 1, 2, 3]
+
+
+def test_a_user_who_may_only_run_the_command_is_served(weir, redis):
+    redis.command("ACL", "SETUSER", "weir", "on", ">secret", "+rpush", "~*")
+    server = {"username": "weir", "password": "secret"}
+    commands(weir, redis, server=server, **TOGETHER).send(*rows(10)).wait_settled(10)
+    assert stored(redis) == list(range(10))
+    assert probe(weir, "redis", parameters={"server": redis.address, **server}) is None
+
+
+def test_the_backlog_drains_in_order_once_the_server_is_back(weir, redis):
+    pipeline = commands(weir, redis).send(*rows(100))
+    pipeline.wait_settled(100)
+    redis.stop()
+    pipeline.send(*rows(2000)[100:]).wait_disconnected("refused")
+    redis.start()
+    pipeline.wait_settled(2000)
+    assert stored(redis) == list(range(2000))
+
+
+def test_a_server_that_does_not_answer_is_given_up_on(weir, redis):
+    pipeline = commands(weir, redis, connector={"request_timeout": "500ms", "connect_timeout": "500ms"})
+    pipeline.send({"n": 0}).wait_settled(1)
+    redis.process.send_signal(signal.SIGSTOP)
+    pipeline.send({"n": 1}).wait_disconnected("_timeout")
+    redis.process.send_signal(signal.SIGCONT)
+    pipeline.wait_settled(2)
+    assert set(stored(redis)) == {0, 1}
+
+
+def test_a_connection_closed_while_idle_is_replaced(weir, redis):
+    pipeline = commands(weir, redis).send({"n": 0})
+    pipeline.wait_settled(1)
+    assert redis.command("CLIENT", "KILL", "TYPE", "normal") >= 1
+    pipeline.send({"n": 1}).wait_settled(2)
+
+
+def test_the_password_and_database_are_used(weir, start_redis):
+    redis = start_redis(password="p@ss word")
+    commands(weir, redis, server={"password": "p@ss word", "database": 3}).send({"n": 3}).wait_settled(1)
+    by_url = {"url": f"redis://:p%40ss%20word@localhost:{redis.port}/5"}
+    Pipeline(weir, "redis", by_url, {"command_template": PUSH}, name="url").send({"n": 5}).wait_settled(1)
+    assert [stored(redis, database=number) for number in (0, 3, 5)] == [[], [3], [5]]
+
+
+def test_rows_wait_while_the_password_is_wrong(weir, start_redis):
+    redis = start_redis(password="right")
+    pipeline = commands(weir, redis, server={"password": "not-yet"}).send(*rows(3))
+    assert "not-yet" not in pipeline.wait_disconnected("WRONGPASS")
+    redis.command("ACL", "SETUSER", "default", ">not-yet")
+    wait_until(lambda: stored(redis) == [0, 1, 2], "the rows")
+
+
+def test_a_probe_says_what_is_wrong(weir, start_redis):
+    redis = start_redis(password="right")
+    server = {"server": redis.address, "password": "right"}
+    assert probe(weir, "redis", parameters=server) is None
+    assert "NOAUTH" in probe(weir, "redis", parameters={"server": redis.address})
+    assert "out of range" in probe(weir, "redis", parameters={**server, "database": 99})
+    assert "refused" in probe(weir, "redis", parameters={"server": f"{HOST}:{free_port()}"})
+
+
+def test_settings_that_cannot_work_are_refused_by_name(weir, redis):
+    for connector, named in [
+        ({"parameters": {"server": redis.address, "redis_type": "cluster"}}, "redis_type"),
+        ({"parameters": {"server": redis.address}, "ssl": {"enable": True}}, "ssl.enable"),
+        ({"url": f"rediss://{redis.address}"}, "redis://"),
+        ({"url": f"redis://{redis.address}/one"}, "database"),
+        ({}, "server"),
+    ]:
+        body = {"type": "redis", "name": "bad", **connector}
+        assert named in weir.api.post("connectors", body, status=400)["message"]
+
+    weir.api.post("connectors", {"type": "redis", "name": "good", "parameters": {"server": redis.address}})
+    for template in ([], ["${command}", "k"], ["RPUSH k ${n}"], ["subscribe", "k"]):
+        body = {"type": "redis", "name": "bad", "connector": "good",
+                "parameters": {"command_template": template}}
+        assert "command_template" in weir.api.post("actions", body, status=400)["message"]
