@@ -101,7 +101,7 @@ struct store *store_open(const char *dir, const struct store_spec *spec, struct 
     store->damaged_alarm = arena_printf(&store->arena, "store_damaged:%s", spec->name);
     store->failing_alarm = arena_printf(&store->arena, "store_failing:%s", spec->name);
 
-    worker->db = store_file_open(worker->path, spec->migrations, &store->damaged, err);
+    worker->db = store_file_open(worker->path, spec, &store->damaged, err);
     if (!worker->db) {
         arena_release(&store->arena);
         free(store);

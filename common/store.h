@@ -12,6 +12,7 @@ struct store_spec {
     const char *name; /* the file is NAME.db */
     /* Scripts that each raise the format version by one, ending with NULL. Never change a released one. */
     const char *const *migrations; /* every table needs rowids above zero: salvage goes by them */
+    bool small_pages; /* a small commit then writes a quarter less, and a large one takes longer */
 };
 
 struct store;

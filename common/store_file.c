@@ -17,6 +17,7 @@
 
 /* Checking a larger file would delay the start. Damage in one is found when it is read. */
 enum { LARGEST_CHECKED = 64 * MIB };
+enum { SMALL_PAGE = 2048 };
 
 struct bytes blob_seal(struct arena *arena, struct bytes content)
 {
@@ -104,6 +105,14 @@ static bool configure(sqlite3 *db, struct error *err)
                           err);
 }
 
+static bool configure(sqlite3 *db, const struct store_spec *spec, struct error *err)
+{
+    SCOPED(buffer) script = {0};
+    buffer_printf(&script, "PRAGMA page_size = %d; %s", spec->small_pages ? SMALL_PAGE : 2 * SMALL_PAGE,
+                  pragmas);
+    return store_file_run(db, buffer_text(&script), err);
+}
+
 /* Applies the scripts that the file has not had, up to version `last` or to the end. */
 static bool migrate(sqlite3 *db, const char *const *migrations, int64_t last, struct error *err)
 {
@@ -137,13 +146,13 @@ static bool log_is_ruined(struct arena *arena, const char *path)
     return ruined;
 }
 
-static sqlite3 *open_checked(const char *path, const char *const *migrations, struct error *err)
+static sqlite3 *open_checked(const char *path, const struct store_spec *spec, struct error *err)
 {
     SCOPED(arena) arena = {0};
     const char *suspicion = arena_printf(&arena, "%s.suspect", path);
     struct stat file = {0};
     stat(path, &file);
-    if (file.st_size % STORE_PAGE_SIZE || log_is_ruined(&arena, path) || access(suspicion, F_OK) == 0) {
+    if (file.st_size % SMALL_PAGE || log_is_ruined(&arena, path) || access(suspicion, F_OK) == 0) {
         error_set(err, ERR_DAMAGED, "it is cut short, or part of it cannot be read");
         return NULL;
     }
@@ -159,7 +168,7 @@ static sqlite3 *open_checked(const char *path, const char *const *migrations, st
         error_set(err, ERR_DAMAGED, "its structure is broken");
         return NULL;
     }
-    return migrate(db, migrations, INT64_MAX, err) ? TAKE(db) : NULL;
+    return migrate(db, spec->migrations, INT64_MAX, err) ? TAKE(db) : NULL;
 }
 
 /* `select` gives a rowid and then the columns that `insert` takes. False only if the copy cannot be written.
@@ -219,7 +228,7 @@ static bool copy_table(sqlite3 *from, sqlite3 *to, const char *table, struct err
     return copied;
 }
 
-static bool copy_what_can_be_read(const char *path, const char *copy, const char *const *migrations,
+static bool copy_what_can_be_read(const char *path, const char *copy, const struct store_spec *spec,
                                   struct error *err)
 {
     AUTO_DB from = NULL;
@@ -229,7 +238,7 @@ static bool copy_what_can_be_read(const char *path, const char *copy, const char
     /* With writable_schema SQLite reads a file that is shorter than its header says. */
     sqlite3_db_config(from, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
     sqlite3_exec(from, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL);
-    if (!migrate(to, migrations, store_file_number(from, "PRAGMA user_version"), err))
+    if (!migrate(to, spec->migrations, store_file_number(from, "PRAGMA user_version"), err))
         return false;
 
     sqlite3_stmt *tables = NULL;
@@ -243,7 +252,7 @@ static bool copy_what_can_be_read(const char *path, const char *copy, const char
 }
 
 /* A crash at any step leaves either the damaged file or the whole copy under the store's name. */
-static bool salvage(const char *path, const char *const *migrations, struct error *err)
+static bool salvage(const char *path, const struct store_spec *spec, struct error *err)
 {
     SCOPED(arena) arena = {0};
     const char *log = arena_printf(&arena, "%s-wal", path), *copy = arena_printf(&arena, "%s.salvaged", path);
@@ -253,7 +262,7 @@ static bool salvage(const char *path, const char *const *migrations, struct erro
 
     unlink(copy);
     unlink(arena_printf(&arena, "%s-wal", copy));
-    if (!copy_what_can_be_read(path, copy, migrations, err))
+    if (!copy_what_can_be_read(path, copy, spec, err))
         return error_prefix(err, "it is damaged, and its intact rows cannot be copied");
     if (link(path, aside) != 0 ||
         (rename(log, arena_printf(&arena, "%s-wal", aside)) != 0 && errno != ENOENT) ||
@@ -263,12 +272,12 @@ static bool salvage(const char *path, const char *const *migrations, struct erro
     return true;
 }
 
-sqlite3 *store_file_open(const char *path, const char *const *migrations, bool *damaged, struct error *err)
+sqlite3 *store_file_open(const char *path, const struct store_spec *spec, bool *damaged, struct error *err)
 {
-    sqlite3 *db = open_checked(path, migrations, err);
+    sqlite3 *db = open_checked(path, spec, err);
     *damaged = !db && err->code == ERR_DAMAGED;
-    if (*damaged && salvage(path, migrations, err))
-        db = open_checked(path, migrations, err);
+    if (*damaged && salvage(path, spec, err))
+        db = open_checked(path, spec, err);
     if (!db)
         error_prefix(err, "cannot open %s", path);
     file_sync_entry(path);

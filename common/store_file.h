@@ -6,11 +6,11 @@
 
 #include "common/store.h"
 
-enum { STORE_PAGE_SIZE = 4096, CHECKSUM_SIZE = 8 };
+enum { CHECKSUM_SIZE = 8 };
 
 /* Opens or creates the file and brings it to the newest format. If it is damaged, it is first set aside and
  * replaced by what could be read of it, and *damaged is set. */
-sqlite3 *store_file_open(const char *path, const char *const *migrations, bool *damaged, struct error *err);
+sqlite3 *store_file_open(const char *path, const struct store_spec *spec, bool *damaged, struct error *err);
 
 /* The name of a file that was set aside and is still there, or NULL. */
 const char *store_file_set_aside(struct arena *arena, const char *path);

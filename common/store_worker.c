@@ -100,7 +100,7 @@ static int64_t count_pages(struct store_worker *worker, const char *pragma)
     int64_t pages = 0;
     struct error ignored;
     execute(worker, pragma, SQL_ARGUMENTS(), keep_number, &pages, &ignored);
-    return pages * STORE_PAGE_SIZE;
+    return pages * worker->page_size;
 }
 
 static void measure(struct store_worker *worker)
@@ -280,6 +280,7 @@ static void *serve(void *context)
 
 void store_worker_start(struct store_worker *worker)
 {
+    worker->page_size = store_file_number(worker->db, "PRAGMA page_size");
     hold_spare(worker);
     measure(worker);
     worker->health = worker->found;

@@ -41,6 +41,7 @@ struct store_worker {
 
     pthread_mutex_t db_lock;
     sqlite3 *db;
+    int64_t page_size;
     struct map prepared;
     struct store_health found;
     bool has_spare;

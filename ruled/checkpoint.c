@@ -71,7 +71,8 @@ static void on_timer(struct timer *fired)
 bool checkpoint_open(const struct settings *settings, struct error *err)
 {
     interval_ms = MAX(INTERVAL_MS, settings->node.commit_interval.ms);
-    store = store_open(settings->node.data_dir, &(struct store_spec){"ruled", migrations}, err);
+    store = store_open(settings->node.data_dir,
+                       &(struct store_spec){"ruled", migrations, .small_pages = true}, err);
     return store != NULL;
 }
 
