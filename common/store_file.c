@@ -93,24 +93,18 @@ static bool open_db(const char *path, sqlite3 **db, struct error *err)
 
 /* It must work on a full disk. An exclusive connection needs no shared memory file, and the layout is set
  * only on a new file, since setting it is a write. That has to come before WAL mode, which fixes it. */
-static bool configure(sqlite3 *db, struct error *err)
+static bool configure(sqlite3 *db, const struct store_spec *spec, struct error *err)
 {
+    const char *page_size = spec->small_pages ? "PRAGMA page_size = 2048" : "PRAGMA page_size = 4096";
     return store_file_run(db, "PRAGMA locking_mode = EXCLUSIVE", err) &&
            (store_file_number(db, "PRAGMA page_count") != 0 ||
-            store_file_run(db, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL", err)) &&
+            (store_file_run(db, page_size, err) &&
+             store_file_run(db, "PRAGMA auto_vacuum = INCREMENTAL", err))) &&
            store_file_run(db,
                           "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                           "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -512;"
                           "PRAGMA journal_size_limit = 8388608",
                           err);
-}
-
-static bool configure(sqlite3 *db, const struct store_spec *spec, struct error *err)
-{
-    SCOPED(buffer) script = {0};
-    buffer_printf(&script, "PRAGMA page_size = %d; %s", spec->small_pages ? SMALL_PAGE : 2 * SMALL_PAGE,
-                  pragmas);
-    return store_file_run(db, buffer_text(&script), err);
 }
 
 /* Applies the scripts that the file has not had, up to version `last` or to the end. */
@@ -161,7 +155,7 @@ static sqlite3 *open_checked(const char *path, const struct store_spec *spec, st
     file_sync(arena_printf(&arena, "%s-wal", path));
 
     AUTO_DB db = NULL;
-    if (!open_db(path, &db, err) || !configure(db, err))
+    if (!open_db(path, &db, err) || !configure(db, spec, err))
         return NULL;
     if (file.st_size <= LARGEST_CHECKED &&
         store_file_number(db, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)") != 1) {
@@ -233,7 +227,7 @@ static bool copy_what_can_be_read(const char *path, const char *copy, const stru
 {
     AUTO_DB from = NULL;
     AUTO_DB to = NULL;
-    if (!open_db(path, &from, err) || !open_db(copy, &to, err) || !configure(to, err))
+    if (!open_db(path, &from, err) || !open_db(copy, &to, err) || !configure(to, spec, err))
         return false;
     /* With writable_schema SQLite reads a file that is shorter than its header says. */
     sqlite3_db_config(from, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
