@@ -277,6 +277,7 @@ static bool render_body(struct batch *batch, size_t index, struct buffer *storag
 /* Marks the rows that cannot be rendered. False if that leaves none. *key is the hash of the others' keys. */
 static bool render_array(struct batch *batch, struct http_request *request, struct id *key, struct error *err)
 {
+    const struct action *action = batch->action;
     SCOPED(buffer) keys = {0};
     SCOPED(buffer) storage = {0};
     SCOPED(arena) scratch = {0};
@@ -289,7 +290,10 @@ static bool render_array(struct batch *batch, struct http_request *request, stru
         }
         buffer_add_char(&request->storage, keys.len ? ',' : '[');
         arena_reset(&scratch);
-        template_show_json(&scratch, &request->storage, value_string(item));
+        if (action->body || batch_row(batch, i)->message.flags & ROW_UNTOUCHED) /* may not be JSON */
+            template_show_json(&scratch, &request->storage, value_string(item));
+        else
+            buffer_add(&request->storage, item);
         buffer_add(&keys, (struct bytes){(const char *)&batch_row(batch, i)->message.id, sizeof(struct id)});
     }
     buffer_add_char(&request->storage, ']');

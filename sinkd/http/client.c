@@ -7,6 +7,8 @@ enum {
     DISCARD_LIMIT =
         MIB, /* of a reply past its limit; beyond this a new connection is cheaper than reading on */
     CA_CACHE_SECONDS = 60,
+    /* libcurl allocates it for each request, and freeing 64KB or more makes malloc tidy its whole heap. */
+    SEND_BUFFER = 48 * KIB,
 };
 
 struct http_client {
@@ -79,6 +81,8 @@ static struct transfer *transfer_new(struct http_client *client)
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_reply_data);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "*"); /* or each request searches the environment */
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)SEND_BUFFER);
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
@@ -189,10 +193,11 @@ static struct curl_slist *list_headers(struct transfer *transfer)
     transfer->header_list.count = 0;
     for (struct bytes rest = buffer_bytes(&transfer->request.headers); rest.len;)
         VECTOR_ADD(&transfer->header_list, (struct curl_slist){(char *)bytes_cut(&rest, '\0').data});
-    VECTOR_ADD(&transfer->header_list, (struct curl_slist){"Expect:"}); /* or a large body waits for a 100 */
+    if (transfer->request.body.len >= MIB) /* or it waits for a 100 Continue */
+        VECTOR_ADD(&transfer->header_list, (struct curl_slist){"Expect:"});
     for (uint32_t i = 1; i < transfer->header_list.count; i++)
         transfer->header_list.items[i - 1].next = &transfer->header_list.items[i];
-    return transfer->header_list.items;
+    return transfer->header_list.count ? transfer->header_list.items : NULL;
 }
 
 static void start(struct transfer *transfer)
