@@ -1,6 +1,7 @@
 #include "apid/daemons.h"
 
 #include "apid/http/wait.h"
+#include "common/alarm.h"
 
 enum { BRIEF_MS = 2000 };
 
@@ -25,10 +26,17 @@ static void on_down(void *context, struct peer *peer)
     on_up(context, NULL);
 }
 
+static void report_alarm(struct value alarm)
+{
+    if (daemon_peer(ROLE_MQTTD))
+        peer_call(daemon_peer(ROLE_MQTTD), "alarms.report", alarm, NULL, NULL);
+}
+
 bool daemons_connect(const struct settings *settings, void (*changed)(enum role role), struct error *err)
 {
     SCOPED(arena) arena = {0};
     link_changed = changed;
+    alarm_observe(report_alarm);
     for (enum role role = 0; role < ARRAY_LEN(links); role++) {
         struct link_options options = {
             .role = ROLE_APID, .name = "apid", .context = &links[role], .up = on_up, .down = on_down};

@@ -21,6 +21,26 @@ struct alarm {
 static struct map by_name;
 static struct list active, history; /* newest first */
 static size_t history_len;
+static alarm_observer *observer;
+
+static struct value describe_one(struct arena *arena, const struct alarm *alarm)
+{
+    return OBJECT(arena, {"name", value_string(alarm->name)}, {"message", value_text(alarm->reason.message)},
+                  {"activated_at", value_int(alarm->activated_at)},
+                  {"deactivated_at", alarm->deactivated_at ? value_int(alarm->deactivated_at) : UNDEFINED});
+}
+
+void alarm_observe(alarm_observer *observe)
+{
+    observer = observe;
+}
+
+static void announce(const struct alarm *alarm)
+{
+    SCOPED(arena) arena = {0};
+    if (observer)
+        observer(describe_one(&arena, alarm));
+}
 
 static void forget_oldest(void)
 {
@@ -40,7 +60,8 @@ void alarm_raise(const char *name, const char *format, ...)
     va_end(args);
 
     struct alarm *alarm = MAP_GET(&by_name, bytes_of(name), alarm, name);
-    if (!alarm) {
+    bool is_new = !alarm;
+    if (is_new) {
         alarm = NEW(alarm);
         alarm->name = bytes_copy(bytes_of(name));
         alarm->activated_at = clock_wall();
@@ -49,6 +70,8 @@ void alarm_raise(const char *name, const char *format, ...)
         log_warn("alarm %s: %s", name, message);
     }
     error_set(&alarm->reason, ERR_NONE, "%s", message);
+    if (is_new)
+        announce(alarm);
 }
 
 void alarm_clear(const char *name)
@@ -61,6 +84,7 @@ void alarm_clear(const char *name)
     map_remove(&by_name, &alarm->name);
     list_remove(&active, &alarm->node);
     list_insert(&history, &alarm->node, history.first);
+    announce(alarm);
     if (++history_len > HISTORY_LEN)
         forget_oldest();
 }
@@ -78,13 +102,8 @@ void alarm_forget_history(void)
 
 static void describe(struct builder *out, const struct list *alarms)
 {
-    LIST_EACH(alarm, alarms, alarm, node) {
-        struct value described = OBJECT(
-            out->arena, {"name", value_string(alarm->name)}, {"message", value_text(alarm->reason.message)},
-            {"activated_at", value_int(alarm->activated_at)},
-            {"deactivated_at", alarm->deactivated_at ? value_int(alarm->deactivated_at) : UNDEFINED});
-        builder_add(out, value_copy(out->arena, described));
-    }
+    LIST_EACH(alarm, alarms, alarm, node)
+        builder_add(out, value_copy(out->arena, describe_one(out->arena, alarm)));
 }
 
 struct value alarm_list(struct arena *arena)

@@ -87,6 +87,12 @@ static const struct field session_fields[] = {
     {0},
 };
 
+static const struct field sys_fields[] = {
+    FIELD(sys_settings, interval, .preset = "10s", .min = 10,
+          .doc = "Time between updates of the $SYS topics."),
+    {0},
+};
+
 static bool refuse_spill_dir(struct bytes dir, struct error *err)
 {
     (void)dir;
@@ -138,6 +144,7 @@ const struct field settings_fields[] = {
     FIELD(settings, logging, .fields = logging_fields),
     FIELD(settings, auth, .fields = auth_fields),
     FIELD(settings, session, .fields = session_fields),
+    FIELD(settings, sys, .fields = sys_fields),
     FIELD(settings, rules_engine, .fields = rules_engine_fields, .alias = "rules"),
     FIELD(settings, sinkd, .fields = sinkd_fields),
     FIELD(settings, secrets, .fields = secrets_fields),

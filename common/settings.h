@@ -42,6 +42,10 @@ struct session_settings {
     double keep_alive_grace;
 };
 
+struct sys_settings {
+    struct duration interval;
+};
+
 enum dialect { DIALECT_PAYLOAD, DIALECT_EMQX };
 extern const char *const dialect_names[];
 
@@ -72,6 +76,7 @@ struct settings {
     struct logging_settings logging;
     struct auth_settings auth;
     struct session_settings session;
+    struct sys_settings sys;
     struct rules_engine_settings rules_engine;
     struct sinkd_settings sinkd;
     struct secrets_settings secrets;

@@ -1,7 +1,9 @@
 #include "mqttd/control.h"
 
+#include "common/alarm.h"
 #include "mqttd/client/stall.h"
 #include "mqttd/config.h"
+#include "mqttd/events/report.h"
 #include "mqttd/feed/feed.h"
 #include "mqttd/feed/outlet.h"
 #include "mqttd/feed/republish.h"
@@ -75,7 +77,20 @@ static void block_feed(void *context, struct call *call, struct value arguments)
     call_reply(call, UNDEFINED);
 }
 
+static void report_own_alarm(struct value alarm)
+{
+    report_alarm(role_names[ROLE_MQTTD], alarm);
+}
+
+static void report_peers_alarm(void *context, struct call *call, struct value alarm)
+{
+    (void)context;
+    report_alarm(role_names[call_peer(call)->role], alarm);
+    call_reply(call, UNDEFINED);
+}
+
 static const struct method methods[] = {
+    {"alarms.report", report_peers_alarm},
     {"catalog.apply", apply_catalog},
     {"catalog.snapshot", snapshot_catalog},
     {"feed.block", block_feed},
@@ -133,11 +148,13 @@ bool control_start(struct error *err)
                                    .down = peer_down,
                                    .record = take_record,
                                    .methods = methods};
+    alarm_observe(report_own_alarm);
     control_link = link_listen(link_endpoint(&arena, config, ROLE_MQTTD), &options, err);
     return control_link != NULL;
 }
 
 void control_stop(void)
 {
+    alarm_observe(NULL);
     link_free(TAKE(control_link));
 }

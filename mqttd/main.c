@@ -5,6 +5,7 @@
 #include "mqttd/feed/feed.h"
 #include "mqttd/feed/outlet.h"
 #include "mqttd/feed/rules.h"
+#include "mqttd/figures.h"
 #include "mqttd/journal.h"
 #include "mqttd/routing/retained.h"
 
@@ -26,6 +27,7 @@ static bool start(const struct settings *settings, const char *instance, struct 
 {
     (void)instance;
     config = settings;
+    figures_start();
     return journal_open(&(struct journal_hooks){before_commit, after_commit}, err) && rules_open(err) &&
            feed_open(catalog_digest(rules_catalog()), err) && retained_load(err) && sessions_load(err) &&
            control_start(err) && clients_start(err);

@@ -7,6 +7,7 @@ proto = declare_dependency(
       'call.c',
       'catalog.c',
       'curve.c',
+      'event.c',
       'kind.c',
       'kinds/console.c',
       'kinds/http.c',

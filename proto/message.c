@@ -27,3 +27,13 @@ struct value message_variable(const struct scope *scope, struct bytes name)
     };
     return value_find(value_object(variables, ARRAY_LEN(variables)), name);
 }
+
+struct bytes origin_host(const struct origin *origin)
+{
+    struct bytes peer = origin->peer;
+    const char *colon = peer.len ? memrchr(peer.data, ':', peer.len) : NULL;
+    if (!colon)
+        return peer.len ? peer : (struct bytes){0};
+    size_t bracket = peer.data[0] == '[';
+    return bytes_skip(bytes_head(peer, (size_t)(colon - peer.data) - bracket), bracket);
+}

@@ -22,6 +22,7 @@ enum message_flag {
     MESSAGE_EVENT = 0x10,  /* the payload is a packed object: the event's columns */
     MESSAGE_DIRECT = 0x20, /* a republish for subscribers only: no rule sees it and it is not retained */
     ROW_UNTOUCHED = 0x40,  /* of a row: its body is a payload that no SQL has read, so it may not be JSON */
+    MESSAGE_UNREPORTED = 0x80, /* no event tells of it, nor of what is republished from it */
 };
 
 struct origin {
@@ -30,6 +31,8 @@ struct origin {
     struct bytes username; /* .data is NULL if there is none */
     struct bytes peer;     /* ip:port */
 };
+
+struct bytes origin_host(const struct origin *origin); /* the peer's ip; .data is NULL if there is none */
 
 struct message {
     struct id id;

@@ -1,5 +1,6 @@
 #include "ruled/feed.h"
 
+#include "common/alarm.h"
 #include "common/packed.h"
 #include "common/vector.h"
 #include "ruled/checkpoint.h"
@@ -221,6 +222,12 @@ static void on_down(void *context, struct peer *peer)
     worker_leave(peer);
 }
 
+static void report_alarm(struct value alarm)
+{
+    if (mqttd)
+        peer_call(mqttd, "alarms.report", alarm, NULL, NULL);
+}
+
 bool feed_open(const struct settings *settings, struct error *err)
 {
     SCOPED(arena) arena = {0};
@@ -234,6 +241,7 @@ bool feed_open(const struct settings *settings, struct error *err)
 
     static const struct link_options options = {ROLE_RULED, .up = on_up, .down = on_down,
                                                 .record = on_record};
+    alarm_observe(report_alarm);
     feed_link = link_connect(link_endpoint(&arena, settings, ROLE_MQTTD), &options, err);
     return feed_link != NULL;
 }
@@ -245,6 +253,7 @@ void feed_stop_reading(void)
 
 void feed_close(void)
 {
+    alarm_observe(NULL);
     link_free(TAKE(feed_link));
     mqttd = NULL;
 }

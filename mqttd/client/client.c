@@ -8,6 +8,8 @@
 #include "mqttd/client/stall.h"
 #include "mqttd/client/subscribe.h"
 #include "mqttd/config.h"
+#include "mqttd/events/report.h"
+#include "mqttd/figures.h"
 #include "mqttd/session/queue.h"
 
 enum { CONNECT_PATIENCE_MS = 10000, PACKET_PATIENCE_MS = 60000 };
@@ -59,6 +61,7 @@ void client_end(struct client *client, enum mqtt_reason reason)
         log_limited(LEVEL_INFO, "%s client \"%.*s\" at %s: %s", is_connected ? "disconnected" : "refused",
                     SHOW(id), remote_text(&client->connection.remote).text, mqtt_reason_text(reason));
 
+    report_expulsion(client, reason);
     bool has_old_code = reason >= MQTT_BAD_VERSION && reason <= MQTT_BANNED;
     if (client->version == MQTT_V5 || (client->version && !is_connected && has_old_code))
         mqtt_encode(
@@ -96,6 +99,8 @@ void client_mark_connected(struct client *client)
 {
     client->state = CLIENT_CONNECTED;
     connected++;
+    client->connected_at = clock_wall();
+    figures.most_connected = MAX(figures.most_connected, connected);
     schedule_set(&silences, &client->deadline, clock_steady() + patience_with(client));
 }
 
@@ -110,6 +115,7 @@ static enum mqtt_reason handle_ping(struct visit *visit, struct mqtt_packet *pac
     struct client *client = visit->client;
     mqtt_encode(connection_output(&client->connection), client->version,
                 &(struct mqtt_packet){MQTT_PINGRESP});
+    figures.packets_sent++;
     return MQTT_OK;
 }
 
@@ -122,6 +128,7 @@ static enum mqtt_reason handle_disconnect(struct visit *visit, struct mqtt_packe
         return MQTT_PROTOCOL_ERROR;
     if (packet->answer.reason == MQTT_OK)
         parcel_drop(TAKE(client->will));
+    report_departure(client, "normal", packet->answer.properties);
     hang_up(client);
     return MQTT_OK;
 }
@@ -175,6 +182,7 @@ static size_t receive(struct connection *connection, struct bytes input)
             break;
         if (!outcome)
             outcome = handle(&visit, bytes_head(rest, size));
+        figures.packets_received += outcome == MQTT_OK;
         if (outcome == MQTT_OK)
             rest = bytes_skip(rest, size);
         else if (outcome == TRY_LATER)
@@ -194,6 +202,7 @@ static void drained(struct connection *connection)
 
 static void lost(struct connection *connection)
 {
+    report_departure(client_of(connection), "tcp_closed", BYTES(""));
     hang_up(client_of(connection));
 }
 

@@ -19,6 +19,8 @@ struct client {
     struct replies *replies;
     struct stall *stall;
 
+    int64_t connected_at;    /* by the wall clock */
+    uint32_t received, sent; /* publishes */
     struct deadline deadline;
     uint32_t heard;      /* the low bits of the steady clock */
     uint32_t max_packet; /* that it takes */
@@ -26,7 +28,7 @@ struct client {
     uint16_t keep_alive; /* seconds */
     uint8_t version;     /* enum mqtt_version */
     enum __attribute__((packed)) { CLIENT_NEW, CLIENT_ADMITTING, CLIENT_CONNECTED, CLIENT_GONE } state;
-    bool bridge;
+    bool bridge, clean_start;
 };
 
 /* What the packets of one read have in common. */

@@ -4,6 +4,8 @@
 #include "mqttd/client/alias.h"
 #include "mqttd/client/publish.h"
 #include "mqttd/config.h"
+#include "mqttd/events/report.h"
+#include "mqttd/figures.h"
 #include "mqttd/session/queue.h"
 
 static enum mqtt_reason check_connect(const struct mqtt_connect *connect)
@@ -25,8 +27,8 @@ enum mqtt_reason handle_connect(struct client *client, struct bytes packet)
     struct mqtt_packet decoded;
     enum mqtt_reason fault = mqtt_decode(packet, MQTT_V311, &decoded);
     client->version = decoded.connect.version;
-    if (!fault)
-        fault = check_connect(&decoded.connect);
+    if (!fault && (fault = check_connect(&decoded.connect)))
+        report_refusal(client, &decoded.connect, NULL, fault);
     if (fault) {
         free(admission);
         return fault;
@@ -86,6 +88,7 @@ static struct session *take_over(struct tenant *tenant, struct bytes id, bool cl
 {
     struct session *session = session_find(tenant, id);
     if (session && session->client) {
+        report_departure(session->client, clean_start ? "discarded" : "takenover", BYTES(""));
         client_end(session->client, MQTT_TAKEN_OVER);
         session = session_find(tenant, id);
     }
@@ -115,6 +118,7 @@ static void welcome(struct client *client, const struct mqtt_connect *connect, s
     struct session *resumed = take_over(tenant, id, connect->clean_start);
     client->session = resumed ? resumed : session_new(tenant, id);
     client->bridge = connect->bridge;
+    client->clean_start = connect->clean_start;
     client->username = connect->username.data ? bytes_copy(connect->username).data : NULL;
     client->will = connect->will.topic.data ? hold_will(client, &connect->will) : NULL;
     client_mark_connected(client);
@@ -123,6 +127,8 @@ static void welcome(struct client *client, const struct mqtt_connect *connect, s
     struct mqtt_answer connack = {.session_present = resumed != NULL, .properties = buffer_bytes(&told)};
     mqtt_encode(connection_output(&client->connection), client->version,
                 &(struct mqtt_packet){MQTT_CONNACK, .answer = connack});
+    figures.packets_sent++;
+    report_welcome(client, connect, expiry);
     queue_pump(client->session);
     connection_resume(&client->connection);
 }
@@ -131,8 +137,12 @@ void admission_finish(struct admission *admission, enum mqtt_reason verdict, str
 {
     struct client *client = admission->client;
     const struct mqtt_connect *connect = &admission->connect;
+    if (client)
+        report_authentication(client, connect, tenant, verdict);
     if (client && !verdict && connect->will.topic.data && !access_may_publish(client, &connect->will))
         verdict = MQTT_NOT_AUTHORIZED;
+    if (client && verdict)
+        report_refusal(client, connect, tenant, verdict);
     if (client && verdict)
         client_end(client, verdict);
     else if (client)

@@ -2,6 +2,8 @@
 
 #include "common/clock.h"
 #include "mqttd/client/alias.h"
+#include "mqttd/events/report.h"
+#include "mqttd/figures.h"
 
 enum { MOST_FOR_AN_ALIAS = 5 }; /* the property, and a byte more for each of two lengths */
 
@@ -42,9 +44,13 @@ bool deliver_publish(struct client *client, struct parcel *parcel, struct mqtt_p
     if (client->version == MQTT_V5 && !fit_to_client(client, parcel, publish)) {
         log_limited(LEVEL_INFO, "left out a message on \"%.*s\" that is larger than client \"%.*s\" takes",
                     SHOW(parcel->message.topic), SHOW(client->session->id));
+        REPORT(EVENT_DELIVERY_DROPPED, report_lost_delivery(client->session, parcel, "packet_too_large"));
         return false;
     }
     mqtt_encode_publish_head(connection_output(&client->connection), client->version, publish);
     connection_add_payload(&client->connection, parcel);
+    client->sent++;
+    figures_count_sent(parcel->message.payload.len);
+    REPORT(EVENT_DELIVERED, report_delivery(client->session, parcel, publish));
     return true;
 }

@@ -6,6 +6,8 @@
 #include "mqttd/client/reply.h"
 #include "mqttd/client/stall.h"
 #include "mqttd/config.h"
+#include "mqttd/events/report.h"
+#include "mqttd/figures.h"
 #include "mqttd/session/receipt.h"
 
 struct message message_of_publish(const struct mqtt_publish *publish)
@@ -47,6 +49,9 @@ static enum mqtt_reason route(struct visit *visit, const struct mqtt_publish *pu
             return MQTT_QUOTA_EXCEEDED;
         answer(client, publish, MQTT_QUOTA_EXCEEDED, false);
     } else if (*routing == ROUTED || *routing == ROUTED_TO_NOBODY) {
+        client->received++;
+        figures_count_received(publish->payload.len);
+        REPORT(EVENT_AUTHORIZED, report_authorization(client, MQTT_PUBLISH, publish->topic, true));
         if (publish->qos == 2)
             receipt_add(session, publish->id);
         answer(client, publish, *routing == ROUTED ? MQTT_OK : MQTT_NO_SUBSCRIBERS, publication.durable);
@@ -61,14 +66,18 @@ enum mqtt_reason publish_accept(struct visit *visit, const struct mqtt_publish *
     struct session *session = client->session;
     *routing = ROUTED_TO_NOBODY;
     if (publish->qos == 2 && receipt_exists(session, publish->id)) {
+        REPORT(EVENT_MESSAGE_DROPPED, report_lost_publish(client, publish, "packet_identifier_inuse"));
         answer(client, publish, MQTT_OK, session->saved);
         return MQTT_OK;
     }
-    if (publish->qos && client->version == MQTT_V5 && receipt_count(session) >= RECEIVE_MAXIMUM)
+    if (publish->qos && client->version == MQTT_V5 && receipt_count(session) >= RECEIVE_MAXIMUM) {
+        REPORT(EVENT_MESSAGE_DROPPED, report_lost_publish(client, publish, "receive_maximum_exceeded"));
         return MQTT_RECEIVE_MAXIMUM_EXCEEDED;
+    }
     if (!access_may_publish(client, publish)) {
         log_limited(LEVEL_WARN, "client \"%.*s\" may not publish to \"%.*s\"", SHOW(session->id),
                     SHOW(publish->topic));
+        REPORT(EVENT_AUTHORIZED, report_authorization(client, MQTT_PUBLISH, publish->topic, false));
         answer(client, publish, MQTT_NOT_AUTHORIZED, false);
         return MQTT_OK;
     }

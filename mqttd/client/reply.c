@@ -1,5 +1,6 @@
 #include "mqttd/client/reply.h"
 
+#include "mqttd/figures.h"
 #include "mqttd/journal.h"
 
 enum { MOST_WAITING = 256 * KIB };
@@ -26,6 +27,7 @@ static void send_committed(struct waiter *waiter)
 
 static struct buffer *next_place(struct client *client, bool durable)
 {
+    figures.packets_sent++;
     if (!client->replies && !durable)
         return connection_output(&client->connection);
     if (!client->replies) {

@@ -3,6 +3,7 @@
 #include "common/packed.h"
 #include "common/topic.h"
 #include "common/vector.h"
+#include "mqttd/events/emit.h"
 #include "mqttd/feed/feed.h"
 #include "mqttd/journal.h"
 #include "mqttd/routing/interest.h"
@@ -97,6 +98,7 @@ static void follow_change(void *context, struct object *object)
 bool rules_open(struct error *err)
 {
     catalog = catalog_open("rules", journal_store(), follow_change, NULL, err);
+    events_follow_rules();
     return catalog != NULL;
 }
 
@@ -118,6 +120,7 @@ bool rules_apply(struct value change, struct error *err)
     SCOPED(buffer) packed = {0};
     value_pack(&packed, value_with(&arena, change, "catalog", UNDEFINED));
     feed_mark(buffer_bytes(&packed), catalog_digest(catalog));
+    events_follow_rules();
     last_ticket = journal_ask();
     return true;
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
+#include "mqttd/figures.h"
+
 enum {
     READ_SIZE = 64 * KIB,
     EVENTS_PER_TURN = 512,
@@ -92,6 +94,7 @@ static struct bytes next_output(const struct traffic *traffic)
 
 static void note_written(struct traffic *traffic, size_t len)
 {
+    figures.bytes_sent += len;
     if (!traffic->large || traffic->large_at) {
         buffer_drop(&traffic->out, len);
         traffic->large_at -= traffic->large ? len : 0;
@@ -204,6 +207,7 @@ static void read_input(struct connection *connection)
 {
     static char shared[READ_SIZE];
     ssize_t len = connection->listener->transport->read(connection, shared, sizeof(shared));
+    figures.bytes_received += (size_t)MAX(len, 0);
     if (len > 0)
         offer_input(connection, (struct bytes){shared, (size_t)len});
     else if (len == 0 || errno != EAGAIN)

@@ -1,5 +1,6 @@
 #include "mqttd/routing/retained.h"
 
+#include "mqttd/figures.h"
 #include "mqttd/journal.h"
 
 enum { SAVE_EVERY_MS = 2000 };
@@ -72,6 +73,7 @@ static bool replace(struct tenant *tenant, struct bytes topic, struct parcel *pa
 {
     struct parcel *old = trie_get(&tenant->retained, topic);
     bool changed = old || parcel;
+    figures.retained += (uint64_t)(!old - !parcel);
     trie_set(&tenant->retained, topic, parcel);
     if (parcel && parcel->expires)
         schedule_set(&expiries, &parcel->deadline, parcel->expires);

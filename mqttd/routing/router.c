@@ -1,7 +1,9 @@
 #include "mqttd/routing/router.h"
 
 #include "common/topic.h"
+#include "mqttd/events/report.h"
 #include "mqttd/feed/feed.h"
+#include "mqttd/figures.h"
 #include "mqttd/journal.h"
 #include "mqttd/routing/interest.h"
 #include "mqttd/routing/retained.h"
@@ -27,6 +29,7 @@ static struct audience {
     VECTOR(struct identifier) identifiers;
     bool persistent; /* a persistent session is to get it at QoS 1 or 2 */
     bool rules, blocked_rules;
+    bool skips_sender; /* for No Local */
 } audience;
 
 static struct recipient *find_recipient(struct session *session, bool shared)
@@ -45,8 +48,10 @@ static struct recipient *find_recipient(struct session *session, bool shared)
 static void add_subscription(const struct subscription *subscription, bool shared)
 {
     const struct interest *interest = &subscription->interest;
-    if (interest->options & OPTION_NO_LOCAL && subscription->session == audience.publication->sender)
+    if (interest->options & OPTION_NO_LOCAL && subscription->session == audience.publication->sender) {
+        audience.skips_sender = true;
         return;
+    }
     struct recipient *recipient = find_recipient(subscription->session, shared);
     uint8_t qos = MIN(interest->options & OPTION_QOS, parcel_qos(&audience.publication->parcel));
     recipient->qos = MAX(recipient->qos, qos);
@@ -101,7 +106,7 @@ static void gather_audience(const struct publication *publication)
 {
     audience.publication = publication;
     audience.recipients.count = audience.identifiers.count = 0;
-    audience.persistent = audience.rules = audience.blocked_rules = false;
+    audience.persistent = audience.rules = audience.blocked_rules = audience.skips_sender = false;
     trie_match_name(&publication->tenant->filters, publication->parcel.message.topic, add_chain, NULL);
 }
 
@@ -155,6 +160,15 @@ static struct id next_id(void)
     return last;
 }
 
+static void report_losses(const struct publication *publication)
+{
+    if (audience.skips_sender)
+        REPORT(EVENT_DELIVERY_DROPPED,
+               report_lost_delivery(publication->sender, &publication->parcel, "no_local"));
+    else if (!audience.recipients.count)
+        REPORT(EVENT_MESSAGE_DROPPED, report_lost_message(&publication->parcel.message, "no_subscribers"));
+}
+
 enum routing router_publish(struct publication *publication)
 {
     struct parcel *parcel = &publication->parcel;
@@ -177,6 +191,7 @@ enum routing router_publish(struct publication *publication)
     /* Were QoS 2 to leave before its commit, a crash would have the sender repeat it. */
     uint64_t ticket = durable ? journal_ask() : 0;
     deliver(parcel, parcel_qos(parcel) == 2 ? ticket : 0);
+    report_losses(publication);
     parcel_drop(parcel);
     publication->durable = durable;
     return audience.rules || audience.recipients.count ? ROUTED : ROUTED_TO_NOBODY;
@@ -202,4 +217,5 @@ void router_replay(struct session *session, struct bytes filter, uint8_t qos, ui
     struct replay replay = {session, {.qos = qos, .retain = true, .replayed = true, .ticket = ticket}};
     replay.offer.identifiers = encode_identifiers(&(struct identifier){identifier}, identifier != 0);
     trie_match_filter(&session->tenant->retained, filter, replay_one, &replay);
+    figures_replay(session, filter, &replay.offer);
 }

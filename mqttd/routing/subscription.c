@@ -1,6 +1,7 @@
 #include "mqttd/routing/subscription.h"
 
 #include "common/topic.h"
+#include "mqttd/figures.h"
 #include "mqttd/journal.h"
 #include "mqttd/session/saved.h"
 
@@ -68,6 +69,8 @@ static struct subscription *subscription_new(struct session *session, struct mqt
     };
     memcpy(subscription->text, filter.text.data, filter.text.len);
     map_add(&session->subscriptions, &subscription->filter);
+    figures.subscriptions++;
+    figures_note_filter(subscription_topics(filter.text));
     if (subscription_is_shared(filter.text))
         join_group(session->tenant, subscription);
     else
@@ -82,6 +85,7 @@ static void subscription_free(struct subscription *subscription)
         leave_group(tenant, subscription);
     else
         interest_remove(tenant, subscription->filter, &subscription->interest);
+    figures.subscriptions--;
     free(subscription);
 }
 

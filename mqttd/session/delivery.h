@@ -7,7 +7,10 @@ enum { PACKET_IDS = 65535 };
 
 struct delivery {
     uint64_t sequence; /* in its session; it decides the packet id, which so needs no storing */
-    uint64_t ticket;   /* it may not leave before this commit */
+    union {
+        uint64_t ticket;           /* until it is sent: it may not leave before this commit */
+        struct parcel *unreported; /* after that: see events/report.h; mostly NULL */
+    };
     struct parcel
         *parcel;       /* NULL once it is sent: only a persistent session sends again, and from the store */
     char *identifiers; /* subscription identifiers as properties, which never hold a NUL; or NULL */

@@ -3,6 +3,8 @@
 #include "mqttd/client/deliver.h"
 #include "mqttd/client/reply.h"
 #include "mqttd/config.h"
+#include "mqttd/events/report.h"
+#include "mqttd/figures.h"
 #include "mqttd/session/backlog.h"
 
 enum {
@@ -87,14 +89,17 @@ static void transmit(struct queue *queue, struct parcel *parcel, struct bytes id
                                    .dup = delivery->qos && delivery->sequence < queue->first_unsent,
                                    .properties = identifiers};
     queue->first_unsent = MAX(queue->first_unsent, delivery->sequence + 1);
+    delivery->unreported = NULL;
 
     bool awaits_answer = true;
-    if (delivery->state == DELIVERY_RELEASED)
+    if (delivery->state == DELIVERY_RELEASED) {
         reply_ack(client, MQTT_PUBREL, publish.id, MQTT_OK, false);
-    else if (parcel->holders && parcel_has_expired(parcel) && !(publish.dup && publish.qos == 2))
+    } else if (parcel->holders && parcel_has_expired(parcel) && !(publish.dup && publish.qos == 2)) {
         awaits_answer = false;
-    else
-        awaits_answer = deliver_publish(client, parcel, &publish) && publish.qos;
+        REPORT(EVENT_DELIVERY_DROPPED, report_lost_delivery(queue->session, parcel, "expired"));
+    } else if ((awaits_answer = deliver_publish(client, parcel, &publish) && publish.qos)) {
+        REPORT(EVENT_ACKED, report_await_ack(delivery, parcel));
+    }
     if (awaits_answer)
         queue->in_flight++;
     else
@@ -198,6 +203,8 @@ static void send_later(struct queue *queue, struct offer *offer)
     if (bound) {
         log_limited(LEVEL_WARN, "dropped a QoS %d message for \"%.*s\", whose queue is at %s", offer->qos,
                     SHOW(session->id), bound);
+        figures.publishes_dropped++;
+        REPORT(EVENT_DELIVERY_DROPPED, report_lost_delivery(session, offer->parcel, "queue_full"));
         return;
     }
     if (!offer->qos && !offer->replayed) {
@@ -224,6 +231,8 @@ void queue_offer(struct session *session, struct offer *offer)
     } else if (client || offer->qos) {
         struct queue *queue = queue_of(session);
         (way_is_clear && window_admits(queue, queue->next) ? send_now : send_later)(queue, offer);
+    } else {
+        REPORT(EVENT_DELIVERY_DROPPED, report_lost_delivery(session, offer->parcel, "qos0_msg"));
     }
 }
 
@@ -252,6 +261,8 @@ enum mqtt_reason queue_acknowledge(struct session *session, enum mqtt_type type,
     if ((type == MQTT_PUBACK) != (delivery->qos == 1) ||
         (type == MQTT_PUBCOMP && delivery->state == DELIVERY_OPEN))
         return MQTT_PROTOCOL_ERROR;
+    if (delivery->unreported)
+        report_ack(session, delivery, answer);
     if (wants_release) {
         release(queue, delivery);
         return MQTT_OK;
@@ -269,6 +280,8 @@ void queue_park(struct session *session)
     if (!queue)
         return;
     queue->loaded = oldest_sequence(queue);
+    for (uint32_t i = 0; i < queue->sent; i++)
+        report_forget_ack(ring_at(&queue->ring, i));
     for (uint32_t i = queue->sent; i < queue->ring.count; i++)
         unload(queue, ring_at(&queue->ring, i));
     free(queue->ring.items);

@@ -71,3 +71,8 @@ enum mqtt_reason {
 };
 
 const char *mqtt_reason_text(enum mqtt_reason reason); /* never NULL */
+
+static inline const char *mqtt_protocol_name(enum mqtt_version version)
+{
+    return version == MQTT_V31 ? "MQIsdp" : "MQTT";
+}

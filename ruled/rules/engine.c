@@ -120,6 +120,7 @@ static void republish(const struct hop *hop, struct result *result, size_t step,
         fail_step(hop, result, step, key, err.message);
         return;
     }
+    row.message.flags |= hop->input.message->flags & MESSAGE_UNREPORTED;
     outbox_add(rule->steps[step].outbox, &row, rule->tally, hop->durable);
     if (!(row.message.flags & MESSAGE_DIRECT))
         meet_rules(&row.message, rule, hop->depth + 1, hop->durable);

@@ -166,6 +166,11 @@ size_t rule_first_match(const struct rule *rule, struct bytes topic)
     return index;
 }
 
+bool rule_reads(const struct rule *rule, struct bytes topic)
+{
+    return rule_first_match(rule, topic) < rule->from.count;
+}
+
 bool rule_evaluate(const struct rule *rule, struct input *input, struct value *rows, struct error *err)
 {
     if (rule->query)

@@ -2,6 +2,7 @@
 
 #include "common/alarm.h"
 #include "common/trie.h"
+#include "proto/event.h"
 #include "ruled/checkpoint.h"
 
 struct tenant {
@@ -108,22 +109,29 @@ struct match {
     struct bytes topic;
     rule_visitor *visit;
     void *context;
+    struct bytes first_name; /* of an event whose alias .topic is; its readers have been visited */
 };
 
 static void visit_readers(void *context, void *item)
 {
     const struct match *match = context;
     VECTOR_EACH(reader, &((struct readers *)item)->all)
-        if (reader->filter == 0 || rule_first_match(reader->rule, match->topic) == reader->filter)
+        if ((reader->filter == 0 || rule_first_match(reader->rule, match->topic) == reader->filter) &&
+            !(match->first_name.data && rule_reads(reader->rule, match->first_name)))
             match->visit(match->context, reader->rule);
 }
 
 void ruleset_match(const struct message *message, rule_visitor *visit, void *context)
 {
     struct tenant *tenant = MAP_GET(&tenants, message->origin.tenant, tenant, name);
-    if (tenant)
-        trie_match_name(&tenant->filters, message->topic, visit_readers,
-                        &(struct match){message->topic, visit, context});
+    if (!tenant)
+        return;
+    trie_match_name(&tenant->filters, message->topic, visit_readers,
+                    &(struct match){message->topic, visit, context});
+    struct bytes alias = message->flags & MESSAGE_EVENT ? event_alias(message->topic) : (struct bytes){0};
+    if (alias.data)
+        trie_match_name(&tenant->filters, alias, visit_readers,
+                        &(struct match){alias, visit, context, message->topic});
 }
 
 static bool is_blocked(const struct rule *rule)

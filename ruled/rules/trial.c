@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/topic.h"
+#include "proto/event.h"
 #include "ruled/rules/engine.h"
 
 static struct rule *compile(struct call *call, struct value arguments)
@@ -46,7 +47,8 @@ static struct message sample_message(struct value given)
     return (struct message){
         .id = {random_u64(), 1},
         .time = clock_wall(),
-        .flags = qos.type == VALUE_INT ? qos.large & MESSAGE_QOS : 0,
+        .flags = (qos.type == VALUE_INT ? qos.large & MESSAGE_QOS : 0) |
+                 (value_is_true(value_get(given, "event")) ? MESSAGE_EVENT : 0),
         .topic = value_bytes(value_get(given, "topic")),
         .payload = value_bytes(value_get(given, "payload")),
         .origin = {.clientid = value_bytes(value_get(given, "clientid")),
@@ -71,7 +73,8 @@ void trial_run(void *context, struct call *call, struct value arguments)
     struct arena *arena = call_arena(call);
     struct input input = engine_input(&message, arena);
     struct value rows = UNDEFINED;
-    bool reads_topic = rule_first_match(rule, message.topic) < rule->from.count;
+    struct bytes alias = event_alias(message.topic);
+    bool reads_topic = rule_reads(rule, message.topic) || (alias.data && rule_reads(rule, alias));
     bool failed = reads_topic && !rule_evaluate(rule, &input, &rows, &err);
     struct builder bodies = builder_array(arena);
     EACH_ITEM(row, failed ? UNDEFINED : rows) {

@@ -74,12 +74,8 @@ static struct value read_peername(struct run *run, const struct message *message
 
 static struct value read_peerhost(struct run *run, const struct message *message)
 {
-    struct bytes peer = message->origin.peer;
-    const char *colon = peer.len ? memrchr(peer.data, ':', peer.len) : NULL;
-    if (!colon)
-        return read_peername(run, message);
-    size_t bracket = peer.data[0] == '[';
-    return value_string(bytes_skip(bytes_head(peer, (size_t)(colon - peer.data) - bracket), bracket));
+    struct bytes host = origin_host(&message->origin);
+    return host.data ? value_string(host) : UNDEFINED;
 }
 
 static struct value read_properties(struct run *run, const struct message *message)

@@ -273,6 +273,7 @@ def test_anonymous_clients_are_refused_by_default(start_weir, version, code):
 
 def test_clients_cannot_publish_to_reserved_topics(broker):
     watcher, client = subscriber(broker, "$SYS/#", "$events/#", "$bridges/#", "$SYSTEM"), broker.mqtt(version=5)
+    watcher.drain()  # the broker's own figures
     for topic in "$SYS", "$SYS/broker/uptime", "$events/client_connected", "$bridges/mqtt:x":
         assert client.publish(topic, "forged", 1).reason == 0x87
     client.publish("$SYSTEM", "fine", 1)
