@@ -34,6 +34,8 @@ int main(int argc, char **argv)
         .summary = "Serves Weir's REST API and owns the configuration.",
         .start = start,
         .stop = stop,
+        .check = server_check,
+        .reload = server_reload,
     };
     return daemon_main(&apid, argc, argv);
 }

@@ -113,13 +113,20 @@ static void stop_on_signal(uv_signal_t *handle, int number)
     running->stop();
 }
 
+static void reload_on_signal(uv_signal_t *handle, int number)
+{
+    (void)handle, (void)number;
+    if (running->reload)
+        running->reload();
+}
+
 static void watch_signals(void)
 {
-    static const int numbers[] = {SIGTERM, SIGINT};
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
     static uv_signal_t handles[ARRAY_LEN(numbers)];
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
         uv_signal_init(uv_default_loop(), &handles[i]);
-        uv_signal_start(&handles[i], stop_on_signal, numbers[i]);
+        uv_signal_start(&handles[i], numbers[i] == SIGHUP ? reload_on_signal : stop_on_signal, numbers[i]);
     }
 }
 
@@ -142,7 +149,7 @@ int daemon_main(const struct daemon *daemon, int argc, char **argv)
 
     struct error err = {0};
     const struct settings *settings = settings_load(&settings_arena, line.config, &err);
-    if (!settings) {
+    if (!settings || (line.check_only && daemon->check && !daemon->check(settings, &err))) {
         fprintf(stderr, "%s: %s\n", daemon->name, err.message);
         return EXIT_USAGE;
     }

@@ -12,6 +12,10 @@ struct daemon {
     bool (*start)(const struct settings *settings, const char *instance, struct error *err);
     /* On SIGTERM or SIGINT. It finishes its work, closes its store and calls loop_stop(), now or later. */
     void (*stop)(void);
+
+    /* Both are optional, and concern the files that the settings name. */
+    bool (*check)(const struct settings *settings, struct error *err); /* on --check-config */
+    void (*reload)(void);                                              /* on SIGHUP */
 };
 
 /* Exits 0 after a clean stop, 2 for a bad command line or configuration, 1 for any other failure. */

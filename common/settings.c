@@ -39,8 +39,63 @@ static const struct field node_fields[] = {
         FIELD(listener_settings, backlog, .preset = "1024", .min = 1, .max = INT32_MAX,              \
               .doc = "Connections that may wait to be accepted.")
 
-static const struct field tcp_fields[] = {LISTENER_FIELDS("true", "0.0.0.0:1883", "1000000"), {0}};
-static const struct field api_fields[] = {LISTENER_FIELDS("true", "127.0.0.1:18083", "1024"), {0}};
+#define MQTT_FIELDS(on, address)                                    \
+    LISTENER_FIELDS(on, address, "1000000"),                        \
+        FIELD(listener_settings, proxy_protocol, .preset = "false", \
+              .doc = "Requires a PROXY header, and believes its addresses.")
+
+#define CERTIFICATE_FIELDS                                                                            \
+    FIELD(listener_settings, cert_file, .min = 1, .doc = "The certificate, then its chain, in PEM."), \
+        FIELD(listener_settings, key_file, .min = 1, .doc = "Its key, in PEM.")
+
+#define TLS_FIELDS                                                      \
+    CERTIFICATE_FIELDS,                                                 \
+        FIELD(listener_settings, client_certificates, .preset = "none", \
+              .choices = CHOICES("none", "optional", "required"),       \
+              .doc = "Whether clients show certificates."),             \
+        FIELD(listener_settings, ca_file, .min = 1, .doc = "The authorities that sign those, in PEM.")
+
+#define WEBSOCKET_FIELDS                                    \
+    FIELD(listener_settings, path, .check = check_url_path, \
+          .doc = "The only path that is served. By default, any is.")
+
+static bool check_url_path(struct bytes path, struct error *err)
+{
+    return (bytes_start(path, BYTES("/")) && !bytes_contain(path, BYTES("?"))) ||
+           error_set(err, ERR_INVALID, "expected a path such as \"/mqtt\"");
+}
+
+static const struct field tcp_fields[] = {MQTT_FIELDS("true", "0.0.0.0:1883"), {0}};
+static const struct field tls_fields[] = {MQTT_FIELDS("false", "0.0.0.0:8883"), TLS_FIELDS, {0}};
+static const struct field ws_fields[] = {MQTT_FIELDS("false", "0.0.0.0:8083"), WEBSOCKET_FIELDS, {0}};
+static const struct field wss_fields[] = {
+    MQTT_FIELDS("false", "0.0.0.0:8084"), TLS_FIELDS, WEBSOCKET_FIELDS, {0}};
+static const struct field api_fields[] = {
+    LISTENER_FIELDS("true", "127.0.0.1:18083", "1024"), CERTIFICATE_FIELDS, {0}};
+
+static bool check_listener(const char *name, const struct listener_settings *listener, bool is_tls,
+                           struct error *err)
+{
+    if (!listener->enabled || !is_tls)
+        return true;
+    if (!listener->cert_file || !listener->key_file)
+        return error_set(err, ERR_INVALID, "listeners.%s.%s: is required for TLS", name,
+                         listener->cert_file ? "key_file" : "cert_file");
+    if (listener->client_certificates && !listener->ca_file)
+        return error_set(err, ERR_INVALID, "listeners.%s.ca_file: is required to check client certificates",
+                         name);
+    if (listener->ca_file && !listener->client_certificates)
+        return error_set(err, ERR_INVALID,
+                         "listeners.%s.ca_file: needs client_certificates = \"required\" or \"optional\"",
+                         name);
+    return true;
+}
+
+static bool check_listeners(const struct listeners_settings *all, struct error *err)
+{
+    return check_listener("tls", &all->tls, true, err) && check_listener("wss", &all->wss, true, err) &&
+           check_listener("api", &all->api, all->api.cert_file || all->api.key_file, err);
+}
 
 static const struct field workers_fields[] = {
     FIELD(workers_settings, bind, .check = address_check,
@@ -52,7 +107,11 @@ static const struct field workers_fields[] = {
 
 static const struct field listeners_fields[] = {
     FIELD(listeners_settings, tcp, .fields = tcp_fields, .doc = "MQTT over TCP."),
-    FIELD(listeners_settings, api, .fields = api_fields, .doc = "The REST API."),
+    FIELD(listeners_settings, tls, .fields = tls_fields, .doc = "MQTT over TLS."),
+    FIELD(listeners_settings, ws, .fields = ws_fields, .doc = "MQTT over WebSocket."),
+    FIELD(listeners_settings, wss, .fields = wss_fields, .doc = "MQTT over WebSocket over TLS."),
+    FIELD(listeners_settings, api, .fields = api_fields,
+          .doc = "The REST API; with a certificate, over HTTPS."),
     FIELD(listeners_settings, workers, .fields = workers_fields, .doc = "sinkd workers on other hosts."),
     {0},
 };
@@ -177,7 +236,8 @@ const struct settings *settings_load(struct arena *arena, const char *path, stru
     struct builder lines = builder_object(&scratch);
     struct value document;
     if (!bridge_parse_toml(&scratch, text, &document, &lines, err) ||
-        !fields_load(settings_fields, document, arena, settings, err)) {
+        !fields_load(settings_fields, document, arena, settings, err) ||
+        !check_listeners(&settings->listeners, err)) {
         add_line(lines.value, err);
         error_prefix(err, "%s", path ? path : "default settings");
         return NULL;

@@ -11,10 +11,17 @@ struct node_settings {
     struct duration commit_interval;
 };
 
+enum client_certificates { CERTIFICATES_NONE, CERTIFICATES_OPTIONAL, CERTIFICATES_REQUIRED };
+
+/* Each listener has keys only for the members that apply to it. */
 struct listener_settings {
     bool enabled;
     const char *bind;
     int64_t max_connections, backlog;
+    bool proxy_protocol;
+    const char *cert_file, *key_file, *ca_file;
+    enum client_certificates client_certificates;
+    const char *path; /* NULL: any */
 };
 
 struct workers_settings {
@@ -23,7 +30,7 @@ struct workers_settings {
 };
 
 struct listeners_settings {
-    struct listener_settings tcp, api;
+    struct listener_settings tcp, tls, ws, wss, api;
     struct workers_settings workers;
 };
 

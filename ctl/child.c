@@ -1,6 +1,7 @@
 #include "ctl/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
@@ -25,6 +26,19 @@ const char *child_find_program(struct arena *arena, const char *daemon)
     const char *built = arena_printf(arena, "%s/../%s/%s", dir, daemon, daemon);
     const char *beside = arena_printf(arena, "%s/%s", dir, daemon);
     return access(beside, F_OK) != 0 && access(built, F_OK) == 0 ? built : beside;
+}
+
+bool child_check(struct arena *arena, const char *daemon, const char *config)
+{
+    const char *program = child_find_program(arena, daemon);
+    pid_t pid = fork();
+    if (pid == 0) {
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO); /* its own "ok" */
+        execl(program, daemon, "--check-config", config ? "--config" : NULL, config, NULL);
+        log_fatal("cannot run %s: %s", program, strerror(errno));
+    }
+    int status;
+    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
 }
 
 static _Noreturn void become_daemon(const struct child *child, pid_t supervisor)

@@ -20,6 +20,9 @@ struct child {
 /* Beside this executable if it is there, else where the build tree has it. */
 const char *child_find_program(struct arena *arena, const char *daemon);
 
+/* Runs the daemon with --check-config, and lets it say what is wrong. */
+bool child_check(struct arena *arena, const char *daemon, const char *config);
+
 /* The process is killed when this one ends. If its program cannot be run, it says so and exits. */
 void child_start(struct child *child);
 void child_became_ready(struct child *child);

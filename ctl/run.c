@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "common/settings.h"
+#include "ctl/child.h"
 #include "ctl/command.h"
 #include "ctl/supervisor.h"
 
@@ -32,9 +33,10 @@ static int run(int argc, char **argv)
         fprintf(stderr, "weir: %s\n", err.message);
         return EXIT_USAGE;
     }
-    if (check_only)
-        return puts("ok") < 0;
     log_open("weir", settings->logging.level);
+    if (check_only) /* these two know the certificates */
+        return child_check(&arena, "mqttd", config) && child_check(&arena, "apid", config) ? puts("ok") < 0
+                                                                                           : EXIT_USAGE;
     return supervise(&arena, config, settings->sinkd.workers);
 }
 
@@ -45,6 +47,7 @@ const struct command run_command = {
     .details = "  --config FILE    The settings, in TOML. Without it the defaults apply.\n"
                "  --check-config   Print ok, or what is wrong with the file, and start nothing.\n"
                "\n"
-               "WEIR_API_KEY sets the first API key. SIGINT or SIGTERM stops the daemons in order.\n",
+               "WEIR_API_KEY sets the first API key. SIGINT or SIGTERM stops the daemons in order.\n"
+               "SIGHUP has them read their certificates again.\n",
     .run = run,
 };

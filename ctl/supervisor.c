@@ -40,10 +40,12 @@ static int open_signals(void)
     sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGHUP);
     sigaddset(&wanted, SIGINT);
     sigaddset(&wanted, SIGTERM);
     sigprocmask(SIG_BLOCK, &wanted, NULL);
     signal(SIGCHLD, SIG_DFL); /* were it inherited as ignored, there would be no child to wait for */
+    signal(SIGHUP, SIG_IGN);  /* for a daemon that does not handle it yet; blocked, it still arrives here */
     int fd = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
     if (fd < 0)
         log_fatal("cannot watch for signals: %s", strerror(errno));
@@ -113,6 +115,13 @@ static void handle_end(struct supervisor *supervisor, struct child *child, int s
     child_ended(child);
 }
 
+static void pass_on_hangup(struct supervisor *supervisor)
+{
+    VECTOR_EACH(child, &supervisor->children)
+        if (child->pid)
+            kill(child->pid, SIGHUP);
+}
+
 /* Waits for a signal or a notice, at most until `deadline`, and handles all that came. */
 static void wait_for_news(struct supervisor *supervisor, int64_t deadline)
 {
@@ -120,8 +129,11 @@ static void wait_for_news(struct supervisor *supervisor, int64_t deadline)
     int64_t left = deadline - clock_steady();
     poll(sources, ARRAY_LEN(sources), deadline == INT64_MAX ? -1 : (int)MAX(left, 0));
 
-    for (struct signalfd_siginfo info; read(supervisor->signals, &info, sizeof info) > 0;)
-        supervisor->stopping |= info.ssi_signo != SIGCHLD;
+    for (struct signalfd_siginfo info; read(supervisor->signals, &info, sizeof info) > 0;) {
+        supervisor->stopping |= info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM;
+        if (info.ssi_signo == SIGHUP)
+            pass_on_hangup(supervisor);
+    }
     read_notices(supervisor);
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {

@@ -7,6 +7,7 @@
 #include "mqttd/feed/rules.h"
 #include "mqttd/figures.h"
 #include "mqttd/journal.h"
+#include "mqttd/net/listener.h"
 #include "mqttd/routing/retained.h"
 
 const struct settings *config;
@@ -50,6 +51,12 @@ static void stop(void)
 int main(int argc, char **argv)
 {
     static const struct daemon mqttd = {
-        .name = "mqttd", .summary = "Weir's MQTT broker.", .start = start, .stop = stop};
+        .name = "mqttd",
+        .summary = "Weir's MQTT broker.",
+        .start = start,
+        .stop = stop,
+        .check = listeners_check,
+        .reload = listeners_reload,
+    };
     return daemon_main(&mqttd, argc, argv);
 }

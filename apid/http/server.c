@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include "apid/http/https.h"
 #include "common/address.h"
 #include "common/clock.h"
 #include "common/encode.h"
@@ -259,9 +260,28 @@ static size_t leave_encoded(void *context, struct MHD_Connection *connection, ch
     return strlen(text);
 }
 
+bool server_check(const struct settings *settings, struct error *err)
+{
+    const struct listener_settings *listener = &settings->listeners.api;
+    return !listener->enabled || !listener->cert_file || https_load(listener, err);
+}
+
+void server_reload(void)
+{
+    if (!server.daemon || !server.settings->listeners.api.cert_file)
+        return;
+    struct error err;
+    if (server_check(server.settings, &err))
+        log_info("listeners.api has read its certificate again");
+    else
+        log_error("%s; the old certificate stays in use", err.message);
+}
+
 bool server_start(const struct settings *settings, const struct server_handlers *handlers, struct error *err)
 {
     const struct listener_settings *listener = &settings->listeners.api;
+    if (!server_check(settings, err))
+        return false;
     int fd = address_listen(listener->bind, (int)listener->backlog, err);
     if (fd < 0)
         return error_prefix(err, "listeners.api.bind");
@@ -269,13 +289,15 @@ bool server_start(const struct settings *settings, const struct server_handlers 
     server.handlers = handlers;
     server.task.run = run;
     server.timer.run = on_timer;
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (listener->cert_file ? MHD_USE_TLS : 0);
     /* clang-format off */
-    server.daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, NULL,
+    server.daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
                                      MHD_OPTION_LISTEN_SOCKET, fd,
                                      MHD_OPTION_CONNECTION_LIMIT, (unsigned)MIN(listener->max_connections, INT32_MAX),
                                      MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
                                      MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
                                      MHD_OPTION_UNESCAPE_CALLBACK, leave_encoded, NULL,
+                                     MHD_OPTION_ARRAY, https_options(),
                                      MHD_OPTION_END);
     /* clang-format on */
     if (!server.daemon)

@@ -14,4 +14,7 @@ struct server_handlers {
 /* The settings and the handlers must outlast the server. */
 MUST_USE bool server_start(const struct settings *settings, const struct server_handlers *handlers,
                            struct error *err);
-void server_stop(void); /* requests that are still being handled get 503 */
+MUST_USE bool server_check(const struct settings *settings,
+                           struct error *err); /* only reads the certificate */
+void server_reload(void); /* for new connections; if the files are bad, it keeps what it has */
+void server_stop(void);   /* requests that are still being handled get 503 */

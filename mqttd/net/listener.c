@@ -9,6 +9,8 @@
 #include "common/address.h"
 #include "common/vector.h"
 #include "mqttd/config.h"
+#include "mqttd/net/greeter.h"
+#include "mqttd/net/stream.h"
 
 enum { ACCEPTS_PER_TURN = 64, SPARE_FILES = 16, REST_MS = 100 };
 
@@ -19,7 +21,12 @@ struct door {
     struct timer rest;
 };
 
-static struct listener listeners[] = {{.name = "tcp", .transport = &tcp_transport}};
+static struct listener listeners[] = {
+    {"tcp", offsetof(struct listeners_settings, tcp)},
+    {"tls", offsetof(struct listeners_settings, tls)},
+    {"ws", offsetof(struct listeners_settings, ws), .is_websocket = true},
+    {"wss", offsetof(struct listeners_settings, wss), .is_websocket = true},
+};
 static VECTOR(struct door *) doors;
 static accept_fn *on_accept;
 static int64_t file_limit;
@@ -59,7 +66,8 @@ static void accept_clients(uv_poll_t *poll, int status, int events)
         }
         if (has_room(door->listener, fd)) {
             setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-            on_accept(door->listener, fd, remote_of(&address));
+            accept_fn *next = door->listener->transport == &tcp_transport ? on_accept : greeter_add;
+            next(door->listener, fd, remote_of(&address));
         } else {
             close(fd);
         }
@@ -118,20 +126,67 @@ static void raise_file_limit(void)
     file_limit = sysconf(_SC_OPEN_MAX);
 }
 
+static bool load_certificates(struct listener *listener, struct error *err)
+{
+    if (!listener->settings->enabled || !listener->settings->cert_file)
+        return true;
+    struct error why;
+    SSL_CTX *context = tls_context_new(listener->settings, &why);
+    if (!context)
+        return error_set(err, why.code, "listeners.%s.%s", listener->name, why.message);
+    SSL_CTX_free(listener->tls_context);
+    listener->tls_context = context;
+    return true;
+}
+
+bool listeners_check(const struct settings *settings, struct error *err)
+{
+    for (struct listener *listener = listeners; listener < listeners + ARRAY_LEN(listeners); listener++) {
+        listener->settings = (const void *)((const char *)&settings->listeners + listener->settings_offset);
+        if (!load_certificates(listener, err))
+            return false;
+    }
+    return true;
+}
+
+void listeners_reload(void)
+{
+    for (struct listener *listener = listeners; listener < listeners + ARRAY_LEN(listeners); listener++) {
+        struct error err;
+        if (!load_certificates(listener, &err))
+            log_error("%s; the old certificate stays in use", err.message);
+        else if (listener->tls_context)
+            log_info("listeners.%s has read its certificate again", listener->name);
+    }
+}
+
+static void choose_transport(struct listener *listener)
+{
+    bool shakes_hands = listener->tls_context || listener->is_websocket || listener->settings->proxy_protocol;
+    listener->transport = shakes_hands ? &stream_transport : &tcp_transport;
+}
+
 bool listeners_start(accept_fn *accept, struct error *err)
 {
     on_accept = accept;
-    listeners[0].settings = &config->listeners.tcp;
+    if (!listeners_check(config, err))
+        return false;
     raise_file_limit();
     take_passed_sockets();
-    for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
+    for (size_t i = 0; i < ARRAY_LEN(listeners); i++) {
+        choose_transport(&listeners[i]);
         if (listeners[i].settings->enabled && !bind_unless_passed(&listeners[i], err))
             return false;
+    }
+    VECTOR_EACH(door, &doors)
+        if ((*door)->listener->transport == &stream_transport)
+            greeter_start(accept);
     return true;
 }
 
 void listeners_stop(void)
 {
+    greeter_stop();
     VECTOR_EACH(door, &doors) {
         timer_stop(&(*door)->rest);
         uv_close((uv_handle_t *)&(*door)->poll, NULL);

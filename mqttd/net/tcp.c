@@ -14,10 +14,15 @@ static ssize_t tcp_write(struct connection *connection, struct bytes data)
 }
 
 /* Closing over unread input would reset the connection, and could cost the client our last words. */
+void tcp_close_socket(int fd)
+{
+    recv(fd, NULL, 1 * MIB, MSG_TRUNC);
+    close(fd);
+}
+
 static void tcp_close(struct connection *connection)
 {
-    recv(connection->fd, NULL, 1 * MIB, MSG_TRUNC);
-    close(connection->fd);
+    tcp_close_socket(connection->fd);
 }
 
 const struct transport tcp_transport = {.read = tcp_read, .write = tcp_write, .close = tcp_close};

@@ -16,3 +16,5 @@ struct transport {
 };
 
 extern const struct transport tcp_transport;
+
+void tcp_close_socket(int fd);

@@ -10,6 +10,8 @@ executable(
     'load/mqtt.c',
     'load/plan.c',
     'load/reading.c',
+    'load/tls.c',
     'load/traffic.c',
   ),
+  dependencies: dependency('openssl'),
 )

@@ -17,7 +17,7 @@ class Peer(System):
 
 class Mosquitto(System):
     name = "mosquitto"
-    jobs = BROKER_JOBS
+    jobs = BROKER_JOBS | {"relay-tls"}
 
     def __init__(self, build):
         path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
@@ -25,15 +25,18 @@ class Mosquitto(System):
 
     def start(self, run, job):
         config = f"listener {run.mqtt_port} {LOOPBACK}\nallow_anonymous true\n"
+        if job == "relay-tls":  # started by root, it would become a user who may not read the key
+            config += "user root\ncertfile {}\nkeyfile {}\n".format(*run.make_certificate())
         run.spawn(self.program, "-c", run.write("mosquitto.conf", config))
         run.wait_for_broker()
 
 
 class FlashMQ(Peer):
     name = "flashmq"
-    jobs = BROKER_JOBS
+    jobs = BROKER_JOBS | {"relay-tls"}
 
     def start(self, run, job, more_config=""):
+        tls = "fullchain {}\nprivkey {}".format(*run.make_certificate()) if job == "relay-tls" else ""
         config = f"""{more_config}
             thread_count 1
             allow_anonymous true
@@ -42,6 +45,7 @@ class FlashMQ(Peer):
                 inet_protocol ip4
                 inet4_bind_address {LOOPBACK}
                 port {run.mqtt_port}
+                {tls}
             }}
         """
         run.spawn(self.program, "--config-file", run.write("flashmq.conf", config))

@@ -71,6 +71,14 @@ class Run(ExitStack):
         path.write_text(text)
         return path
 
+    def make_certificate(self):
+        """The paths of a new certificate and its key."""
+        certificate, key = self.directory / "server.pem", self.directory / "server.key"
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                        "-nodes", "-subj", "/CN=bench", "-out", certificate, "-keyout", key],
+                       check=True, capture_output=True)
+        return certificate, key
+
     def spawn(self, *command, **environment):
         with self.log.open("ab") as log:
             process = subprocess.Popen(["taskset", "--cpu-list", str(self.core), *command],

@@ -13,7 +13,7 @@ NAME = "bench"  # of the rule, the action and the connector
 CONFIG = """\
 [node]
 data_dir = {data_dir}
-[listeners.tcp]
+{listener}
 bind = "{host}:{run.mqtt_port}"
 [listeners.api]
 bind = "{host}:{run.api_port}"
@@ -21,6 +21,15 @@ bind = "{host}:{run.api_port}"
 allow_anonymous = true
 [logging]
 level = "warn"
+"""
+
+TLS_LISTENER = """\
+[listeners.tcp]
+enabled = false
+[listeners.tls]
+enabled = true
+cert_file = "{}"
+key_file = "{}"
 """
 
 
@@ -59,6 +68,7 @@ class Weir(System):
     name = "weir"
     jobs = {
         "relay": lambda run: None,
+        "relay-tls": lambda run: None,
         "relay-beside-rule": republish,
         "republish": republish,
         "durable-republish": republish,
@@ -71,7 +81,9 @@ class Weir(System):
         self.program = executable(build / "ctl/weir", f"{build} has no ctl/weir; run scripts/build")
 
     def start(self, run, job):
-        config = CONFIG.format(data_dir=json.dumps(str(run.directory / "data")), host=LOOPBACK, run=run)
+        listener = TLS_LISTENER.format(*run.make_certificate()) if job == "relay-tls" else "[listeners.tcp]"
+        config = CONFIG.format(data_dir=json.dumps(str(run.directory / "data")), host=LOOPBACK, run=run,
+                               listener=listener)
         run.spawn(self.program, "run", "--config", run.write("weir.toml", config), WEIR_API_KEY=API_KEY)
         run.wait_until(lambda: accepts(run.api_port) and call(run, "GET", "/healthz")[0] == 200,
                        "/healthz answered 200")

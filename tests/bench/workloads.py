@@ -28,6 +28,7 @@ class Traffic:
     pace: int = 0
     filtered: int = 0
     filter: str = ""
+    tls: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,14 @@ class Workload:
         return self.traffic.publishers > 0 and self.traffic.subscribers == 0
 
 
+RELAY = Traffic(publishers=16, subscribers=16, burst=32, window=128)
 RULE = Traffic(publishers=16, subscribers=1, burst=32, window=128, filtered=1, filter=OUTPUT)
 
 WORKLOADS = {workload.name: workload for workload in (
-    Workload("relay", "16 publishers to 16 subscribers, QoS 0", "relay",
-             Traffic(publishers=16, subscribers=16, burst=32, window=128),
+    Workload("relay", "16 publishers to 16 subscribers, QoS 0", "relay", RELAY,
              (Goal("rate", 1.5, "flashmq"), Goal("rate", 26, "mosquitto"))),
+    Workload("relay-tls", "the same over TLS", "relay-tls", replace(RELAY, tls=1),
+             (Goal("rate", 1.5, "flashmq"), Goal("rate", 1.5, "mosquitto"))),
     Workload("relay-qos1", "100 publishers to 100 subscribers, QoS 1", "relay",
              Traffic(publishers=100, subscribers=100, burst=16, window=16, qos=1),
              (Goal("rate", 1.7, "flashmq"), Goal("rate", 16, "mosquitto"))),

@@ -1,6 +1,7 @@
 #include "connection.h"
 
 #include "base.h"
+#include "tls.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -65,7 +66,7 @@ static struct connection *adopt(struct connection settings)
     return connection;
 }
 
-struct connection *connection_dial(uint16_t port, connection_reader reader, void *owner)
+struct connection *connection_dial(uint16_t port, bool tls, connection_reader reader, void *owner)
 {
     struct sockaddr_in address = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -74,7 +75,10 @@ struct connection *connection_dial(uint16_t port, connection_reader reader, void
         fail("cannot connect to port %u: %s", port, strerror(errno));
     /* Reset at exit: thousands of ports in TIME_WAIT would starve the next run. */
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-    return adopt((struct connection){.fd = fd, .kind = DIALLED, .reader = reader, .owner = owner});
+    struct connection *connection =
+        adopt((struct connection){.fd = fd, .kind = DIALLED, .reader = reader, .owner = owner});
+    connection->tls = tls ? tls_connect(fd) : NULL;
+    return connection;
 }
 
 void connection_listen(int fd, connection_reader reader)
@@ -101,6 +105,8 @@ static size_t write_some(struct connection *connection, const void *data, size_t
 
 void connection_queue(struct connection *connection, const void *data, size_t size)
 {
+    if (connection->tls)
+        data = tls_seal(connection->tls, data, &size);
     append(&connection->out, data, size);
 }
 
@@ -113,6 +119,8 @@ static void flush(struct connection *connection)
 
 void connection_send(struct connection *connection, const void *data, size_t size, bool more)
 {
+    if (connection->tls)
+        data = tls_seal(connection->tls, data, &size);
     size_t taken = connection->out.size ? 0 : write_some(connection, data, size, more);
     append(&connection->out, (const char *)data + taken, size - taken);
 }
@@ -120,12 +128,13 @@ void connection_send(struct connection *connection, const void *data, size_t siz
 /* False once the other side has closed. */
 static bool receive(struct connection *connection)
 {
-    static char data[READ_SIZE];
-    ssize_t result = recv(connection->fd, data, sizeof data, MSG_DONTWAIT);
+    static char wire[READ_SIZE];
+    ssize_t result = recv(connection->fd, wire, sizeof wire, MSG_DONTWAIT);
     if (result <= 0)
         return result < 0 && errno == EAGAIN;
 
     size_t size = (size_t)result;
+    const char *data = connection->tls ? tls_open(connection->tls, wire, &size) : wire;
     struct buffer *in = &connection->in;
     if (in->size) {
         append(in, data, size);

@@ -1,6 +1,7 @@
 /* connection: buffered TCP sockets on 127.0.0.1, all served by one epoll. */
 #pragma once
 
+#include <openssl/types.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -18,6 +19,7 @@ struct buffer {
 
 struct connection {
     int fd;
+    SSL *tls; /* or NULL */
     enum { DIALLED, LISTENING, ACCEPTED } kind;
     connection_reader reader;
     void *owner;  /* the reader's to use */
@@ -28,7 +30,7 @@ struct connection {
 void connections_start(void);
 
 /* Lives until exit. The run fails if the other side closes it. */
-struct connection *connection_dial(uint16_t port, connection_reader reader, void *owner);
+struct connection *connection_dial(uint16_t port, bool tls, connection_reader reader, void *owner);
 
 /* Accepts connections for the reader. Each is freed when the other side closes it. */
 void connection_listen(int fd, connection_reader reader);

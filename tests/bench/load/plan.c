@@ -20,6 +20,7 @@ static const struct number {
     const char *doc;
 } numbers[] = {
     NUMBER("--port", port, 1, 65535, "the broker's port on 127.0.0.1"),
+    NUMBER("--tls", tls, 0, 1, "1: speak TLS to it"),
     NUMBER("--publishers", publishers, 0, READING_MAX_DEVICES, "publisher N sends to bench/in/N"),
     NUMBER("--subscribers", subscribers, 0, 50000, "subscriber N takes bench/in/N, or --filter TOPIC"),
     NUMBER("--qos", qos, 0, 1, "of publishes and subscriptions"),

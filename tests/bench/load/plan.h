@@ -5,6 +5,7 @@
 
 struct plan {
     uint32_t port; /* of the broker, on 127.0.0.1 */
+    uint32_t tls;  /* 1 if that port speaks TLS */
     uint32_t publishers, subscribers;
     uint32_t qos;
     uint32_t burst;     /* messages in one write */

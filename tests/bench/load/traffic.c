@@ -111,7 +111,7 @@ static void connect_client(struct client *client, const char *role, uint32_t ind
     char packet[MQTT_MAX_PACKET];
     snprintf(id, sizeof id, "%s%u", role, index);
     client->index = index;
-    client->connection = connection_dial((uint16_t)plan->port, read_packets, client);
+    client->connection = connection_dial((uint16_t)plan->port, plan->tls, read_packets, client);
     ask(client, packet, mqtt_write_connect(packet, id), MQTT_CONNACK);
 }
 

@@ -1,0 +1,31 @@
+"""Certificates for tests, and TLS clients that trust them."""
+import ssl
+import subprocess
+
+
+class Pki:
+    """An authority named "ca". pki / "name.pem" and pki / "name.key" are the files of each certificate."""
+
+    def __init__(self, directory):
+        self.directory = directory
+        self.issue("ca", signed=False)
+
+    def __truediv__(self, name):
+        return self.directory / name
+
+    def issue(self, name, *options, signed=True, common_name=None, password=None):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                        "-utf8", "-subj", f"/CN={common_name or name}",
+                        "-keyout", f"{name}.key", "-out", f"{name}.pem",
+                        *(["-passout", f"pass:{password}"] if password else ["-nodes"]),
+                        *(["-CA", "ca.pem", "-CAkey", "ca.key"] if signed else []), *options],
+                       cwd=self.directory, check=True, capture_output=True)
+
+    def issue_server(self, name):
+        self.issue(name, "-addext", "subjectAltName=IP:127.0.0.1,IP:::1")
+
+    def client_context(self, certificate=None):
+        context = ssl.create_default_context(cafile=self / "ca.pem")
+        if certificate:
+            context.load_cert_chain(self / f"{certificate}.pem", self / f"{certificate}.key")
+        return context
