@@ -6,6 +6,8 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import HttpTarget, Redis, Weir  # noqa: E402
+from support.listeners import Listeners  # noqa: E402
+from support.pki import Pki  # noqa: E402
 
 INSTANCES = pytest.StashKey[list]()
 
@@ -42,6 +44,38 @@ def weir(start_weir):
 def broker(start_weir):
     """mqttd by itself."""
     return start_weir(only=["mqttd"])
+
+
+@pytest.fixture(scope="session")
+def pki(tmp_path_factory):
+    pki = Pki(tmp_path_factory.mktemp("pki"))
+    pki.issue_server("server")
+    pki.issue_server("renewed")
+    pki.issue("named", "-addext", "subjectAltName=DNS:hooks.test")
+    pki.issue("device")
+    pki.issue("client", password="unlock")
+    pki.issue("stranger", signed=False)
+    return pki
+
+
+@pytest.fixture
+def make_listeners(make_weir, pki, cleanup):
+    """Makes mqttd with all its listeners; with only=None, all of Weir. Other keywords set each listener."""
+    def make(settings=None, only=["mqttd"], **each):
+        listeners = Listeners(make_weir(only=only), pki, cleanup, **each)
+        listeners.weir.configure(settings or {})
+        return listeners
+    return make
+
+
+@pytest.fixture
+def start_listeners(make_listeners):
+    return lambda settings=None, **options: make_listeners(settings, **options).start()
+
+
+@pytest.fixture
+def listeners(start_listeners):
+    return start_listeners()
 
 
 @pytest.fixture

@@ -1,29 +1,9 @@
 """The HTTP connector over TLS."""
 import ssl
-import subprocess
 
 import pytest
 
 from support.delivery import Pipeline, probe
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    """A directory of NAME.pem and NAME.key; all are signed by ca, except the stranger."""
-    directory = tmp_path_factory.mktemp("pki")
-
-    def issue(name, *options, key=("-nodes",)):
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                        *key, "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem",
-                        *options], cwd=directory, check=True, capture_output=True)
-
-    signed = "-CA", "ca.pem", "-CAkey", "ca.key"
-    issue("ca")
-    issue("stranger")
-    issue("server", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
-    issue("named", *signed, "-addext", "subjectAltName=DNS:hooks.test")
-    issue("client", *signed, key=("-passout", "pass:unlock"))
-    return directory
 
 
 def serving(pki, name, clients_of=None):

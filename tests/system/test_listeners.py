@@ -90,7 +90,8 @@ def test_max_connections_holds_for_each_listener_and_counts_handshakes(start_lis
 
 def peer_seen_by_rules(weir):
     """Returns a function that asks for a client's address."""
-    weir.api.add_rule('SELECT peername FROM "ask"', republish("told", "${peername}"))
+    weir.api.add_rule('SELECT peername FROM "ask"', republish("told", payload="${peername}"),
+                      dialect="emqx")
 
     def ask(client):
         client.subscribe("told")
@@ -143,7 +144,7 @@ def test_a_proxys_header_gives_the_clients_address(start_listeners):
                 wire.sendall(bytes([byte]))
             assert ask(listeners.mqtt(name, wire=wire)) == expected
 
-        client = Client.over(listeners.dial("tcp"))
+        client = Client(over=listeners.dial("tcp"))
         client.send(header + client.connect_packet())
         assert client.read().reason == 0
 

@@ -45,8 +45,7 @@ def secured(make_listeners, cleanup):
         with suppress(OSError):
             return status_of(https(listeners, cleanup), "/healthz") == 200
     weir.api.is_healthy = is_healthy
-    weir.start()
-    return listeners
+    return listeners.start()
 
 
 @pytest.mark.parametrize("mode, admitted", [("required", ["device"]), ("optional", ["device", None])])
@@ -117,7 +116,7 @@ def test_sighup_takes_a_good_certificate_keeps_off_a_bad_one_and_drops_nobody(se
     ("tls", {"cert_file": None}, "listeners.tls.cert_file: is required"),
     ("tls", {"cert_file": "absent.pem"}, "absent.pem: No such file"),
     ("tls", {"cert_file": "server.key"}, "listeners.tls.cert_file: cannot read a PEM certificate"),
-    ("tls", {"key_file": "locked.key"}, "listeners.tls.key_file: cannot read an unencrypted PEM key"),
+    ("tls", {"key_file": "client.key"}, "listeners.tls.key_file: cannot read an unencrypted PEM key"),
     ("wss", {"key_file": "device.key"}, "device.key is not the key of the certificate in"),
     ("wss", {"ca_file": "ca.pem"}, "listeners.wss.ca_file: needs client_certificates"),
     ("tls", {"client_certificates": "required"}, "listeners.tls.ca_file: is required"),

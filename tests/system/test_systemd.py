@@ -158,6 +158,14 @@ def test_the_mqtt_port_stays_open_while_mqttd_is_stopped(host):
     host.wait_ready()
 
 
+def test_a_reload_ends_no_daemon(host):
+    pids = [host.show(service, "MainPID") for service in SERVICES]
+    host.run("systemctl", "reload", *SERVICES)
+    host.run("mosquitto_pub", "-t", "in", "-q", "1", "-m", "still there")
+    host.wait_ready()
+    assert [host.show(service, "MainPID") for service in SERVICES] == pids
+
+
 def test_a_killed_daemon_and_a_frozen_one_are_restarted_and_no_other(host):
     for service, number in ("weir-sinkd@1.service", signal.SIGKILL), ("weir-ruled.service", signal.SIGSTOP):
         host.run("systemctl", "kill", f"--signal={number.name}", service)

@@ -1,11 +1,9 @@
 """A Weir with all four MQTT listeners, and raw clients for each."""
 import shutil
-import socket
 import struct
-from contextlib import closing
 
-from .local import HOST, PATIENCE, free_port
-from .mqtt import Client
+from .local import HOST, free_port
+from .mqtt import Client, dial
 
 LISTENERS = "tcp", "tls", "ws", "wss"
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
@@ -76,7 +74,7 @@ class WebSocket:
 
 
 class Listeners:
-    """Configures `weir`, which is not started yet. `each` gives settings for all four, such as max_connections."""
+    """Configures `weir`, which is not started yet. `each` gives settings for all four."""
 
     def __init__(self, weir, pki, cleanup, **each):
         self.weir, self.pki, self.cleanup = weir, pki, cleanup
@@ -87,15 +85,17 @@ class Listeners:
                         for name, port in self.ports.items()})
         weir.configure({"listeners": {"tls": self.files, "wss": self.files}})
 
+    def start(self):
+        self.weir.start()
+        return self
+
     def install(self, certificate, key=None):
         shutil.copy(self.pki / f"{certificate}.pem", self.files["cert_file"])
         shutil.copy(self.pki / f"{key or certificate}.key", self.files["key_file"])
 
     def dial(self, name):
         """A TCP connection on which nothing has been sent."""
-        wire = socket.create_connection((HOST, self.ports[name]), timeout=PATIENCE)
-        wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return self.cleanup.enter_context(closing(wire))
+        return self.cleanup.enter_context(dial(self.ports[name]))
 
     def open(self, name, wire=None, context=None, session=None):
         """A connection that is ready for MQTT."""
@@ -107,6 +107,6 @@ class Listeners:
         return WebSocket(wire) if name.startswith("ws") else wire
 
     def mqtt(self, name, will=None, **options):
-        client = Client.over(self.open(name, **options))
+        client = Client(over=self.open(name, **options))
         assert client.connect(will=will).reason == 0
         return client

@@ -11,6 +11,12 @@ from .packets import (CONNACK, CONNECT, DISCONNECT, PINGREQ, PINGRESP, PUBACK, P
                       u16)
 
 
+def dial(port):
+    connection = socket.create_connection((HOST, port), timeout=PATIENCE)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
 @dataclass
 class Will:
     topic: str
@@ -23,9 +29,9 @@ class Will:
 class Client:
     """`version` is 4 (3.1.1) or 5. Reading from a closed connection raises ConnectionError."""
 
-    def __init__(self, port, version=4):
-        self.socket = socket.create_connection((HOST, port), timeout=PATIENCE)
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    def __init__(self, port=None, version=4, over=None):
+        """`over` is a connection to use in place of a new one to `port`."""
+        self.socket = over or dial(port)
         self.version, self.connack = version, None
         self._input, self._passed_over = bytearray(), deque()
         self._ids = cycle(range(1, 65536))

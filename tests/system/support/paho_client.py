@@ -9,8 +9,9 @@ from .local import HOST, PATIENCE, as_bytes, wait_until
 class PahoClient:
     """`version` is 4 (3.1.1) or 5. `prepare` is given Paho's own object, .paho, before it connects."""
 
-    def __init__(self, port, client_id="", version=4, clean=True, prepare=None):
-        self.paho = paho.Client(client_id, clean_session=None if version == 5 else clean, protocol=version)
+    def __init__(self, port, client_id="", version=4, clean=True, prepare=None, transport="tcp"):
+        self.paho = paho.Client(client_id, clean_session=None if version == 5 else clean, protocol=version,
+                                transport=transport)
         self._messages, self._answers = SimpleQueue(), SimpleQueue()
         self.paho.on_message = lambda _client, _data, message: self._messages.put(message)
         self.paho.on_connect = lambda _client, _data, _flags, code, *_: self._answers.put(code)
