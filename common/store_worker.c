@@ -165,6 +165,10 @@ static void make_room(struct store_worker *worker, const struct list *commits)
         make_room(worker, &(struct list){0});
         transact(worker, commits, false, &err);
     }
+    /* The log can use only room that the file has given back. A slice this small fits in the spare's. */
+    sqlite3_wal_checkpoint_v2(worker->db, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL);
+    run(worker, "PRAGMA incremental_vacuum(128)", &err);
+    sqlite3_wal_checkpoint_v2(worker->db, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL);
 }
 
 static bool commit(struct store_worker *worker, const struct list *commits)

@@ -23,6 +23,7 @@ struct positions {
 struct waiting_batch {
     struct node node;
     struct batch_record batch;
+    uint64_t taken; /* the sequence number that it has been evaluated up to */
 };
 
 static struct link *feed_link;
@@ -84,7 +85,8 @@ static void take_marker(struct bytes packed)
         catalog_apply(ruleset_catalog(), change);
 }
 
-static void evaluate(const struct batch_record *batch)
+/* Evaluates what lies past `taken`, and returns how far it came: rules can make far more than they read. */
+static uint64_t evaluate(const struct batch_record *batch, uint64_t taken)
 {
     struct bytes rest = batch->records;
     struct message message = {.id = {batch->epoch, batch->first}};
@@ -102,22 +104,19 @@ static void evaluate(const struct batch_record *batch)
             message.topic = record.publish.topic;
             message.payload = record.publish.payload;
             message.properties = record.publish.properties;
-            engine_take(&message);
+            if (message.id.low > taken) {
+                engine_take(&message);
+                if (pressure_is_urgent())
+                    return message.id.low;
+            }
             message.id.low++;
         }
     }
+    return batch->last;
 }
 
-static void take_batch(const struct batch_record *batch)
+static void return_credit(const struct batch_record *batch)
 {
-    struct position *position = batch->durable ? position_in(batch->epoch) : NULL;
-    if (!position || !position->sequence || batch->last > position->sequence)
-        evaluate(batch);
-    if (position) {
-        position->sequence = MAX(position->sequence, batch->last);
-        reached_changed = true;
-        checkpoint_soon();
-    }
     owed_credit += batch->records.len;
     if (mqttd && owed_credit >= WINDOW_BYTES / 4) {
         peer_send(mqttd, RECORD_CREDIT, &(struct credit_record){owed_credit});
@@ -156,9 +155,28 @@ static bool has_the_rules_for(const struct batch_record *batch)
     return false;
 }
 
-static bool may_take(const struct batch_record *batch)
+/* Returns whether it is done with the batch. One that comes twice names rules that are past, so it is skipped
+ * before they are compared. */
+static bool take_batch(const struct batch_record *batch, uint64_t *taken)
 {
-    return reading && targets_are_known() && pressure_allows_input() && has_the_rules_for(batch);
+    if (!reading || !targets_are_known() || !pressure_allows_input())
+        return false;
+    struct position *position = batch->durable ? position_in(batch->epoch) : NULL;
+    if (position)
+        *taken = position->sequence;
+    if (*taken < batch->last && has_the_rules_for(batch)) {
+        *taken = evaluate(batch, *taken);
+        if (*taken < batch->last)
+            loop_defer(feed_reader());
+    }
+    if (position) {
+        position->sequence = *taken;
+        reached_changed = true;
+        checkpoint_soon();
+    }
+    if (*taken >= batch->last)
+        return_credit(batch);
+    return *taken >= batch->last;
 }
 
 static void drop_waiting(struct waiting_batch *each)
@@ -174,9 +192,8 @@ static void read_waiting(struct task *task)
     if (reading)
         pressure_allows_input();
     LIST_EACH(each, &waiting, waiting_batch, node) {
-        if (!may_take(&each->batch))
+        if (!take_batch(&each->batch, &each->taken))
             return;
-        take_batch(&each->batch);
         drop_waiting(each);
     }
 }
@@ -184,13 +201,12 @@ static void read_waiting(struct task *task)
 static void on_record(void *context, struct peer *peer, const struct record *record)
 {
     (void)context;
+    uint64_t taken = 0;
     if (record->type == RECORD_VERDICT) {
         worker_take_verdict(peer, &record->verdict);
-    } else if (record->type == RECORD_BATCH && !waiting.first && may_take(&record->batch)) {
-        take_batch(&record->batch);
-    } else if (record->type == RECORD_BATCH) {
+    } else if (record->type == RECORD_BATCH && (waiting.first || !take_batch(&record->batch, &taken))) {
         struct waiting_batch *later = NEW(waiting_batch);
-        later->batch = record->batch;
+        *later = (struct waiting_batch){.batch = record->batch, .taken = taken};
         later->batch.records = bytes_copy(record->batch.records);
         list_append(&waiting, &later->node);
     }

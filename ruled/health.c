@@ -35,6 +35,8 @@ static void on_answer(void *context, struct value result, const struct error *er
     health->probe = NULL;
     health->known = true;
     health->fault = err ? *err : (struct error){0};
+    if (!err && health->outbox)
+        outbox_note_good_probe(health->outbox);
     update_alarm(health);
     timer_start(&health->timer, health->interval_ms);
 }

@@ -10,6 +10,7 @@ struct health {
     struct bytes connector_id;
     struct value arguments; /* of the probe; undefined while there is nothing to probe */
     int64_t interval_ms;
+    struct outbox *outbox;          /* an action's; set by its owner after health_watch() */
     const struct error *deliveries; /* why rows are failing, if they are */
 
     bool known;

@@ -84,6 +84,11 @@ bool pressure_allows_input(void)
     return !paused;
 }
 
+bool pressure_is_urgent(void)
+{
+    return store_pending_bytes(checkpoint_store()) >= MOST_PENDING;
+}
+
 static void on_timer(struct timer *fired)
 {
     bool was_paused = paused;

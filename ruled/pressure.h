@@ -14,3 +14,5 @@ void pressure_open(const struct settings *settings, void (*on_blocked)(void), st
 /* Looks again, and asks for a checkpoint if much is waiting for one. Returns whether the feed may go on;
  * if not, `on_relief` is deferred when it is worth asking again. */
 bool pressure_allows_input(void);
+/* So much waits for the disk that even a batch that is under way should pause. */
+bool pressure_is_urgent(void);

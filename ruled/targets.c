@@ -110,6 +110,7 @@ static void aim(struct target *target)
                      OBJECT(&arena, {"connector_id", value_string(to.connector_id)},
                             {"connector", connector_doc}, {"action", target->outbox ? doc : UNDEFINED}),
                      to.options.health_check_interval.ms);
+        target->health.outbox = target->outbox;
     }
     if (target->outbox)
         outbox_aim(target->outbox, &to);

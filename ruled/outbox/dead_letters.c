@@ -6,7 +6,7 @@
 
 /* Rows are read a page at a time, and a page ends early at this many bytes, so that memory stays flat. */
 #define PAGE_BYTES "4000000"
-enum { PAGE_ROWS = 1000, LARGEST_SHOWN = 64 * KIB };
+enum { PAGE_ROWS = 1000, LARGEST_SHOWN = 64 * KIB, FULLY_SHOWN = 4 * MIB, LEAST_SHOWN = 256 };
 
 #define MATCHING                                                                  \
     " FROM dead_letters WHERE id > ?1 AND id <= ?2 AND (?3 IS NULL OR rule = ?3)" \
@@ -26,10 +26,13 @@ struct walk {
     void (*visit)(struct walk *walk, const struct value *columns);
     uint64_t matching, done;
     struct builder shown;
+    size_t shown_bytes;
 };
 
 static replay_step_fn *run_step;
-static struct list walks; /* one runs at a time, so that no letter is replayed twice */
+/* One runs at a time, so that no letter is replayed twice. Other walks do not wait for them: on a full disk a
+ * replay needs the room that a delete makes. */
+static struct list replays;
 
 void dead_letters_open(replay_step_fn *replay_step)
 {
@@ -57,15 +60,17 @@ static void show_letter(struct walk *walk, const struct value *columns)
     SCOPED(arena) scratch = {0};
     const struct row *row = &record.row;
     struct value content = NULL_VALUE;
+    size_t most = walk->shown_bytes < FULLY_SHOWN ? LARGEST_SHOWN : LEAST_SHOWN;
     if (read_row(value_bytes(columns[ROW]), &record))
-        content = row->body.len > LARGEST_SHOWN ? value_string(bytes_head_of_text(row->body, LARGEST_SHOWN))
-                                                : row_value(row, &scratch);
+        content = row->body.len > most ? value_string(bytes_head_of_text(row->body, most))
+                                       : row_value(row, &scratch);
+    walk->shown_bytes += MIN(row->body.len, most);
     struct id_text key = id_text(row->message.id);
     struct value letter = OBJECT(
         &scratch, {"id", columns[ID]}, {"time", columns[TIME]}, {"rule", columns[RULE]},
         {"action", columns[ACTION]}, {"reason", columns[REASON]}, {"key", value_text(key.text)},
         {"topic", value_string(row->message.topic)}, {"clientid", value_string(row->message.origin.clientid)},
-        {"row", content}, {"truncated", row->body.len > LARGEST_SHOWN ? value_bool(true) : UNDEFINED});
+        {"row", content}, {"truncated", row->body.len > most ? value_bool(true) : UNDEFINED});
     builder_add(&walk->shown, value_copy(walk->shown.arena, letter));
 }
 
@@ -95,19 +100,22 @@ static void replay_letter(struct walk *walk, const struct value *columns)
     walk->done++;
 }
 
-static void start_first_walk(void);
+static void start_walk(struct walk *walk);
 
 static void finish(void *context)
 {
     struct walk *walk = context;
     struct arena *arena = call_arena(walk->call);
-    list_remove(&walks, &walk->node);
+    if (walk->visit == replay_letter) {
+        list_remove(&replays, &walk->node);
+        if (replays.first)
+            start_walk(LIST_HEAD_ITEM(&replays, walk, node));
+    }
     call_reply(walk->call,
                walk->visit == show_letter
                    ? OBJECT(arena, {"count", value_uint(walk->matching)}, {"data", walk->shown.value})
                    : OBJECT(arena, {"count", value_uint(walk->done)},
                             {"left", value_uint(walk->matching - walk->done)}));
-    start_first_walk();
 }
 
 static void read_page(void *context);
@@ -157,12 +165,11 @@ static void count_letters(void *context)
 }
 
 /* After a checkpoint, so that it sees every letter that the counters show. */
-static void start_first_walk(void)
+static void start_walk(struct walk *walk)
 {
-    struct walk *walk = LIST_HEAD_ITEM(&walks, walk, node);
-    if (walk && store_trouble(checkpoint_store()))
+    if (store_trouble(checkpoint_store()))
         count_letters(walk);
-    else if (walk)
+    else
         checkpoint_then(count_letters, walk);
 }
 
@@ -189,9 +196,10 @@ static void add_walk(struct call *call, struct value filter,
         .visit = visit,
         .shown = builder_array(call_arena(call)),
     };
-    list_append(&walks, &walk->node);
-    if (walks.first == &walk->node)
-        start_first_walk();
+    if (visit == replay_letter)
+        list_append(&replays, &walk->node);
+    if (visit != replay_letter || replays.first == &walk->node)
+        start_walk(walk);
 }
 
 void dead_letters_list(void *context, struct call *call, struct value filter)

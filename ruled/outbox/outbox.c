@@ -9,7 +9,7 @@
 
 /* Why an outbox that is not open turns a row away. */
 static const char *const refusals[] = {
-    [OUTBOX_MISSING] = "the action does not exist",
+    [OUTBOX_MISSING] = "the action, or the connector made through /api/v1, does not exist",
     [OUTBOX_STOPPED] = "the action or its connector is disabled",
     [OUTBOX_UNLINKED] = "the action's connector does not exist",
 };
@@ -105,7 +105,7 @@ static void on_dispatch(struct task *task)
     discard_excess(outbox);
 
     outbox->queue.stalled = outbox->retry.failures > 1 && !outbox->to.options.max_buffer_bytes.bytes;
-    queue_refill(&outbox->queue);
+    queue_refill(&outbox->queue, retry_lacks_scouts(&outbox->retry, &outbox->queue));
     next = MIN(next, MIN(expiry, due));
     if (next != FOREVER)
         timer_start(&outbox->timer, next - now);
@@ -201,6 +201,7 @@ static struct outbox *find_or_make(struct bytes name)
     outbox->queue = (struct queue){.name = bytes_copy(name), .wake = &outbox->dispatch};
     outbox->target = last_target++;
     outbox->to.options.request_ttl.ms = FOREVER;
+    outbox->wants_payload = true; /* an action that is yet to be made may */
     outbox->dispatch.run = on_dispatch;
     outbox->timer.run = on_timer;
     map_add(&by_name, &outbox->queue.name);
@@ -251,6 +252,14 @@ void outbox_retire(struct outbox *outbox)
 {
     outbox->to.state = outbox->to.state == OUTBOX_OPEN ? OUTBOX_RETIRED : OUTBOX_MISSING;
     try_afresh(outbox);
+}
+
+void outbox_note_good_probe(struct outbox *outbox)
+{
+    if (!outbox->retry.failures || queue_amount(&outbox->queue).rows)
+        return;
+    try_afresh(outbox);
+    report_trouble(outbox);
 }
 
 struct value outbox_metrics(const struct outbox *outbox, struct arena *arena)

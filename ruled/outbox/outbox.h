@@ -69,6 +69,8 @@ void outbox_drop(struct outbox *outbox); /* accepts NULL */
 
 void outbox_aim(struct outbox *outbox, const struct destination *to);
 void outbox_retire(struct outbox *outbox);
+/* Ends its trouble if no row is left that could show the target to be back. */
+void outbox_note_good_probe(struct outbox *outbox);
 
 /* Copies the row and counts its fate in the tally, which may be NULL. */
 void outbox_add(struct outbox *outbox, const struct row *row, struct tally *tally, bool durable);

@@ -10,6 +10,7 @@ enum {
     TIGHT = 256 * KIB,
     BUDGET = 20 * MIB,
     READ_AHEAD = 3 * MIB,
+    FEWEST_ROWS = 4,    /* that a starved queue may hold, whatever their size */
     PATIENCE_MS = 1000, /* after which a row has "had to wait" */
 };
 
@@ -194,9 +195,10 @@ static void load_segment(struct queue *queue, int64_t id, uint64_t count, struct
         memcpy(segment->settled, settled.data, settled.len);
     struct bytes rest = rows;
     struct record record;
+    int64_t now = clock_steady(); /* which a restart may have set back */
     for (uint32_t place = 0; place < count && record_read(&rest, &record); place++)
         if (!(segment->settled[place / 8] & 1U << place % 8))
-            join_segment(add_entry(queue, record.whole, record.row.queued), segment, place);
+            join_segment(add_entry(queue, record.whole, MIN(record.row.queued, now)), segment, place);
     if (segment->unsettled.rows == 0) {
         delete_segment(id, false);
         free(segment);
@@ -239,9 +241,11 @@ static void load_tail(struct queue *queue)
     loop_defer(queue->wake);
 }
 
-void queue_refill(struct queue *queue)
+void queue_refill(struct queue *queue, bool starved)
 {
-    if (queue->loading || !has_room(queue, READ_AHEAD))
+    bool may_stretch =
+        queue->in_memory.rows < FEWEST_ROWS || (memory_of(queue) < ROOMY && all_memory <= BUDGET);
+    if (queue->loading || !(has_room(queue, READ_AHEAD) || (starved && may_stretch)))
         return;
     if (queue->stored.rows) {
         queue->loading = true;

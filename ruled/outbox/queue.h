@@ -67,7 +67,8 @@ void queue_give_back(struct queue *queue,
  * elsewhere. */
 void queue_settle(struct queue *queue, struct entry *entry, bool moved);
 
-void queue_refill(struct queue *queue);
+/* `starved`: every row in memory has failed, so it takes more than it usually has room for. */
+void queue_refill(struct queue *queue, bool starved);
 void queue_save(struct queue *queue, bool everything); /* from a checkpoint's saver */
 
 static inline struct amount queue_amount(const struct queue *queue)

@@ -96,6 +96,12 @@ struct entry *retry_scout(const struct retry *retry, const struct queue *queue, 
     return best;
 }
 
+bool retry_lacks_scouts(const struct retry *retry, const struct queue *queue)
+{
+    const struct entry *last = LIST_ITEM(queue->ready.last, entry, node);
+    return retry->scout_next && (!last || last->faults);
+}
+
 uint64_t retry_call_size(const struct entry *first, uint64_t usual)
 {
     return first->faults < 2 ? usual : MAX(usual >> MIN(2 * (first->faults - 1), 63), 1);

@@ -37,6 +37,8 @@ void retry_judge_call(struct retry *retry, const struct attempt *attempt, const 
 
 /* The row to send alone now, or NULL. */
 struct entry *retry_scout(const struct retry *retry, const struct queue *queue, bool ordered);
+/* Whether a scout would have to come from disk. */
+bool retry_lacks_scouts(const struct retry *retry, const struct queue *queue);
 /* Calls that start with a row that has failed shrink, until the cause is alone. */
 uint64_t retry_call_size(const struct entry *first, uint64_t usual);
 

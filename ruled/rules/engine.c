@@ -12,6 +12,7 @@
 enum {
     MOST_HOPS = 8,
     MOST_DESCENDANTS = 100000,  /* evaluations of what was republished from one message */
+    MOST_OUTPUT = 256 * MIB,    /* of the rows that come of one message: they are all in memory at once */
     LONGEST_CONSOLE_TEXT = 960, /* leaves room for the log's own prefix in a line of 1,024 */
 };
 
@@ -26,7 +27,7 @@ struct hop {
 static const char *node_id;
 static uint64_t secret;
 static int64_t batch_time;
-static size_t descendants;
+static size_t descendants, output;
 static struct arena
     arenas[MOST_HOPS + 2]; /* one per depth, so that a wide chain needs no more than one path */
 
@@ -93,8 +94,15 @@ static void fail_step(const struct hop *hop, struct result *result, size_t step,
     SCOPED(buffer) record = {0};
     struct row row = make_row(result, key, true);
     record_write(&record, RECORD_ROW, &row);
+    output += record.len;
     rule->steps[step].outbox->buried_recently++;
     dead_letters_add(BYTES("republish"), (int64_t)step, buffer_bytes(&record), reason);
+}
+
+static void queue_row(const struct hop *hop, const struct rule *rule, size_t step, const struct row *row)
+{
+    output += row->message.topic.len + row->message.payload.len + row->message.properties.len + row->body.len;
+    outbox_add(rule->steps[step].outbox, row, rule->tally, hop->durable);
 }
 
 static void meet_rule(void *context, struct rule *rule);
@@ -121,7 +129,7 @@ static void republish(const struct hop *hop, struct result *result, size_t step,
         return;
     }
     row.message.flags |= hop->input.message->flags & MESSAGE_UNREPORTED;
-    outbox_add(rule->steps[step].outbox, &row, rule->tally, hop->durable);
+    queue_row(hop, rule, step, &row);
     if (!(row.message.flags & MESSAGE_DIRECT))
         meet_rules(&row.message, rule, hop->depth + 1, hop->durable);
 }
@@ -158,9 +166,13 @@ static void take_steps(const struct hop *hop, struct result *result, uint64_t nu
     rule->tally->count.actions_total += rule->step_count;
     for (size_t i = 0; i < rule->step_count; i++) {
         const struct step *step = &rule->steps[i];
-        if (step->type == STEP_FORWARD) {
+        if (output >= MOST_OUTPUT) {
+            rule->tally->count.actions_failed++;
+            tally_note_failure(rule->tally, hop->input.message, "one publish has led to over 256 MB of rows");
+            log_limited(LEVEL_WARN, "rule %s loses rows: one publish has led to over 256 MB", rule->id.data);
+        } else if (step->type == STEP_FORWARD) {
             struct row row = make_row(result, row_key(result, i, number), step->outbox->wants_payload);
-            outbox_add(step->outbox, &row, rule->tally, hop->durable);
+            queue_row(hop, rule, i, &row);
         } else if (step->type == STEP_REPUBLISH) {
             republish(hop, result, i, row_key(result, i, number));
         } else {
@@ -199,7 +211,7 @@ static void meet_rule(void *context, struct rule *rule)
 
 void engine_take(const struct message *message)
 {
-    descendants = 0;
+    descendants = output = 0;
     meet_rules(message, NULL, 0, message->flags & MESSAGE_QOS);
 }
 
@@ -212,7 +224,7 @@ bool engine_replay_step(const struct row *row, size_t step)
     struct hop hop = {engine_input(&row->message, &arena), .durable = true};
     struct result result = {rule, &hop.input, row_value(row, &arena), row->body, row->exact};
     engine_start_batch();
-    descendants = 0;
+    descendants = output = 0;
     rule->tally->count.actions_total++;
     republish(&hop, &result, step, row->message.id);
     return true;

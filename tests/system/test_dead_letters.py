@@ -1,7 +1,12 @@
 """Rows that cannot be delivered are kept with the reason, until they are replayed or deleted."""
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
 import pytest
 
 from support import wait_until
+from support.disks import use_small_disk
 from test_outbox import ARRAYS, QUICK, forward, numbers, send, settled
 
 
@@ -124,3 +129,59 @@ def test_a_deleted_actions_rows_get_one_more_try(weir, target, status, kept):
 
     target.wait_for(50 - kept)
     letters(weir, kept)
+
+
+@pytest.mark.parametrize("window", [1, 100])
+@pytest.mark.parametrize("pad", [300_000, 4_000_000])
+def test_a_large_row_that_keeps_failing_does_not_hold_up_those_behind_it(weir, target, window, pad):
+    action = forward(weir, target, inflight_window=window, **QUICK)
+    target.respond = lambda request: 500 if len(request.body) > pad else 200
+    send(weir, [0], pad=pad)
+    wait_until(lambda: len(target.requests) > 3, "some tries")
+    send(weir, range(1, 4))
+    settled(weir, action, success=3, failed=1, queuing=0)
+
+
+def test_a_row_kept_for_a_missing_connector_still_has_its_payload(weir, redis):
+    weir.api.add_rule('SELECT n FROM "in"', {"type": "forwardconnector", "connector_id": "later"})
+    weir.mqtt().publish("in", b'{"n":1,"more":2}', qos=1)
+    letters(weir, 1)
+
+    config = {"endpoint": f"redis://{redis.address}", "command": "set", "key_template": "key${payload.more}"}
+    weir.api.post("/api/v1/connectors", {"id": "later", "kind": "redis", "config": config})
+    weir.api.post("dead_letters/replay", {})
+    wait_until(lambda: redis.command("GET", "key2"), "the key")
+
+
+def test_a_long_page_of_large_letters_is_whole_but_bounded(weir, target):
+    target.status = 400
+    action = forward(weir, target)
+    send(weir, range(200), pad=60_000)
+    settled(weir, action, failed=200)
+
+    page = weir.api.call("GET", "dead_letters?limit=1000")
+
+    shown = page.json["data"]
+    assert len(shown) == 200 and len(page.body) < 5e6
+    assert len(shown[0]["row"]["pad"]) == 60_000 and shown[-1]["truncated"]
+
+
+def test_letters_can_be_deleted_while_a_replay_waits_for_a_full_disk(make_weir, target):
+    weir = make_weir()
+    filler = use_small_disk(weir, 64) / "filler"
+    action = forward(weir.start(), target)
+    target.status = 400
+    send(weir, range(200), pad=60_000)
+    letters(weir, 200)
+    target.status = 503
+    weir.kill("ruled", signal.SIGTERM)  # a clean stop leaves no room in the store's log
+    weir.wait_ready()
+    with suppress(OSError), filler.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(1 << 20))
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(weir.api.call, "POST", "dead_letters/replay", {})
+        wait_until(lambda: "store_failing:ruled" in str(weir.api.get("alarms")), "commits to fail")
+        assert weir.api.delete(f"dead_letters?action={action}")["count"] > 100
+        wait_until(lambda: "store_failing:ruled" not in str(weir.api.get("alarms")), "commits to succeed")

@@ -1,12 +1,16 @@
 """How an action's rows are batched, held and tried again."""
 import glob
+import re
 import time
+from pathlib import Path
 
 import pytest
 
-from support import republish, wait_until
+from support import BUILD, republish, wait_until
 
 QUICK = {"initial_backoff": "1ms", "max_backoff": "20ms"}
+FAKETIME = {"LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0], "DONT_FAKE_MONOTONIC": 1,
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
 def forward(weir, target, name="hook", topic="in", parameters=None, **options):
@@ -227,9 +231,7 @@ def test_republished_rows_wait_for_mqttd(weir):
 def test_a_step_of_the_wall_clock_expires_nothing(start_weir, target, tmp_path):
     offset = tmp_path / "offset"
     offset.write_text("+0")
-    weir = start_weir(env={"LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0],
-                           "FAKETIME_TIMESTAMP_FILE": offset, "FAKETIME_NO_CACHE": 1, "DONT_FAKE_MONOTONIC": 1,
-                           "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    weir = start_weir(env={**FAKETIME, "FAKETIME_TIMESTAMP_FILE": offset, "FAKETIME_NO_CACHE": 1})
     action = forward(weir, target, request_ttl="1h", **QUICK)
     weir.api.add_rule('SELECT now_timestamp() AS t FROM "clock"', republish("time"))
     target.stop()
@@ -246,3 +248,60 @@ def test_a_step_of_the_wall_clock_expires_nothing(start_weir, target, tmp_path):
 
     target.start()
     settled(weir, action, success=5, dropped=0)
+
+
+def test_a_batch_is_not_held_when_the_clock_comes_back_earlier_after_a_restart(weir, target):
+    action = forward(weir, target, batch_size=100, batch_time="50ms", **QUICK)
+    target.stop()
+    send(weir, range(5))
+    settled(weir, action, matched=5)
+    weir.stop()
+    target.start()
+    weir.env.update(FAKETIME, FAKETIME="-1d")
+    weir.start()
+    settled(weir, action, success=5)
+
+
+def test_an_action_is_connected_again_even_if_none_of_its_rows_is_left(weir, target):
+    action = forward(weir, target, request_ttl="200ms", health_check_interval="20ms")
+    target.stop()
+    send(weir, [1])
+    settled(weir, action, dropped=1)
+    target.start()
+    wait_until(lambda: weir.api.get(f"actions/{action}")["status"] == "connected", "the status to follow")
+    wait_until(lambda: not weir.api.get("alarms")["data"], "the alarms to clear")
+
+
+def test_batches_that_ruled_gets_twice_leave_its_rules_alone(start_weir, start_target):
+    weir, away, target = start_weir({"node.max_disk": "20MB"}), start_target(), start_target()
+    away.status = 503
+    big = weir.api.add_http_action("big", away.url, resource_opts=QUICK)
+    weir.api.add_rule('SELECT * FROM "big"', *[big] * 14)
+    action = forward(weir, target)
+    send(weir, [0], "big", pad=1_000_000)
+    wait_until(lambda: "disk_full:ruled" in weir.log, "ruled to stop reading")
+
+    brief = weir.api.add_rule('SELECT * FROM "brief"', action)
+    send(weir, [1], "brief")
+    weir.restart("mqttd")
+    send(weir, [2], "brief")
+    weir.api.delete(f"rules/{brief}")
+    away.status = 200
+
+    wait_until(lambda: set(numbers(target.accepted)) == {1, 2})
+
+
+def test_a_batch_that_makes_more_than_ruled_may_hold_is_taken_in_parts(start_weir, target):
+    weir = start_weir({"node.max_disk": "30MB"})
+    action = weir.api.add_http_action("hook", target.url, resource_opts=QUICK)
+    weir.api.add_rule('SELECT n FROM "in"', action)
+    weir.api.add_rule('SELECT * FROM "in"', *[republish("out")] * 1000)
+
+    send(weir, range(30), pad=4000)
+    wait_until(lambda: target.accepted)
+    status = Path(f"/proc/{weir.pid('ruled')}/status").read_text()
+    weir.restart("ruled")
+
+    wait_until(lambda: set(numbers(target.accepted)) == set(range(30)))
+    assert len({each.key for each in target.accepted}) == 30
+    assert "sanitize" in BUILD.name or int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 70_000

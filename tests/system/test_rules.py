@@ -129,6 +129,15 @@ def test_a_loop_that_multiplies_is_cut_too(weir):
     assert sum(weir.api.rule_metrics(rule)["passed"] for rule in rules) <= 100_006
 
 
+def test_what_one_publish_leads_to_is_bounded_in_bytes_too(weir, target):
+    action = weir.api.add_http_action("hook", target.url, resource_opts={"max_buffer_bytes": "1KB"})
+    rule = weir.api.add_rule('SELECT * FROM "t"', *[action] * 300)
+    weir.mqtt().publish("t", {"pad": "x" * 2**20})
+    counted(weir, rule, "actions.total", 300)
+    assert weir.api.action_metrics(action)["matched"] == 256
+    assert "256 MB" in weir.api.get(f"rules/{rule}/metrics")["failures"][0]["reason"]
+
+
 def test_a_chain_runs_but_direct_dispatch_meets_no_rule(weir):
     weir.api.add_rule('SELECT n + 1 AS n FROM "p"', republish("q"), republish("direct", direct_dispatch=True))
     weir.api.add_rule('SELECT n * 10 AS n FROM "q"', republish("r"))
