@@ -52,10 +52,8 @@ static void measure_disk(void)
 static void watch_disk(struct timer *timer)
 {
     measure_disk();
-    if (store_trouble(journal.store)) {
-        journal.hooks.before_commit();
+    if (store_trouble(journal.store))
         store_commit(journal.store, NULL, NULL); /* hands over the deletions that may make room */
-    }
     if (journal.tight || journal.done < journal.started)
         timer_start(timer, WATCH_MS);
 }

@@ -2,7 +2,7 @@
 
 #include "mqttd/client/publish.h"
 
-enum { MOST_HELD = 1 * MIB, RETRY_MS = 1000 };
+enum { MOST_HELD = 1 * MIB, RETRY_MS = 100 };
 
 struct stall {
     struct client *client;
@@ -112,7 +112,7 @@ void stalls_retry(void)
         loop_defer(&retry_task);
 }
 
-/* Room on the disk can come without any event. */
+/* A wait can end without any event. */
 static void retry_in_time(struct timer *timer)
 {
     stalls_retry();

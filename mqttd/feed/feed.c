@@ -37,9 +37,12 @@ bool feed_open(uint64_t rules_digest, struct error *err)
 
 enum feed_room feed_room(bool durable)
 {
+    enum backpressure_policy policy = config->rules_engine.backpressure_policy;
+    if (policy == SPILL_TO_DISK && outlet_wants_pause())
+        return FEED_BUSY;
     if (!outlet_is_full(feed.count))
         return FEED_OPEN;
-    switch (config->rules_engine.backpressure_policy) {
+    switch (policy) {
     case SPILL_TO_DISK:
         return !durable && journal_is_full() ? FEED_DROPPING : journal_is_behind() ? FEED_BUSY : FEED_OPEN;
     case BLOCK:

@@ -1,5 +1,6 @@
 #include "mqttd/feed/outlet.h"
 
+#include "common/clock.h"
 #include "common/loop.h"
 #include "mqttd/config.h"
 #include "mqttd/feed/spool.h"
@@ -10,6 +11,8 @@ enum {
     MEMORY_WITHOUT_SPILL = 256 * MIB,
     READ_BYTES = 1 * MIB,
     RETRY_MS = 1000,
+    BUSY_WITHIN_MS = 100,
+    LONGEST_PAUSE_MS = 500,
     /* Less than this is forgotten with whatever commit comes next. */
     BYTES_WORTH_FREEING = 1 * MIB,
     MESSAGES_WORTH_FREEING = 4096,
@@ -35,10 +38,11 @@ static struct {
     uint64_t committing, committed; /* .spooled as of the last two commits */
 
     struct peer *ruled; /* NULL until it resumes */
-    int64_t credit;
-    uint64_t cursor;     /* ruled has been sent, or already had, everything up to here */
-    uint64_t first_sent; /* since it resumed, or 0 */
-    uint64_t sent_bytes; /* of stored batches, since the last commit that freed some */
+    int64_t credit, credited_at;
+    int64_t pausing_since; /* 0 while memory is less than half full */
+    uint64_t cursor;       /* ruled has been sent, or already had, everything up to here */
+    uint64_t first_sent;   /* since it resumed, or 0 */
+    uint64_t sent_bytes;   /* of stored batches, since the last commit that freed some */
 
     bool reading, read_is_stale;
     uint64_t read_end;
@@ -160,6 +164,20 @@ bool outlet_is_full(uint64_t more_messages)
            outlet.waiting_bytes >= most_bytes;
 }
 
+bool outlet_wants_pause(void)
+{
+    if (outlet.waiting_bytes < MEMORY_BEFORE_SPILL / 2 &&
+        (int64_t)outlet.waiting_messages <= config->rules_engine.window_channel_depth / 2) {
+        outlet.pausing_since = 0;
+        return false;
+    }
+    int64_t now = clock_steady();
+    if (!outlet.pausing_since)
+        outlet.pausing_since = now;
+    return outlet.ruled && now - outlet.credited_at < BUSY_WITHIN_MS &&
+           now - outlet.pausing_since < LONGEST_PAUSE_MS;
+}
+
 static void spill(void)
 {
     for (struct batch *batch; (batch = LIST_HEAD_ITEM(&outlet.waiting, batch, node)) && outlet_is_full(0);) {
@@ -253,6 +271,7 @@ void outlet_resume(struct peer *ruled, const struct resume_record *resume)
 void outlet_credit(uint64_t bytes)
 {
     outlet.credit += (int64_t)bytes;
+    outlet.credited_at = clock_steady();
     pump();
 }
 

@@ -169,6 +169,8 @@ static void settle(struct connection *connection)
     write_output(connection);
     if (connection->closing) {
         give_back(traffic);
+        if (connection->watched) /* the socket may stay open a while longer */
+            epoll_ctl(epoll_fd, EPOLL_CTL_DEL, connection->fd, NULL);
         connection->listener->connections--;
         connection->listener->transport->close(connection);
         handlers.closed(connection);

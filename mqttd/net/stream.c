@@ -1,4 +1,5 @@
 #include "mqttd/net/stream.h"
+#include "mqttd/net/linger.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -107,7 +108,7 @@ void stream_free(struct stream *stream)
     free(stream->certificate_name);
     websocket_free(stream->websocket);
     buffer_release(&stream->unsent);
-    tcp_close_socket(stream->fd);
+    linger_and_close(stream->fd);
     free(stream);
 }
 

@@ -16,5 +16,3 @@ struct transport {
 };
 
 extern const struct transport tcp_transport;
-
-void tcp_close_socket(int fd);

@@ -146,7 +146,8 @@ static void deliver(struct parcel *parcel, uint64_t ticket)
     VECTOR_EACH(recipient, &audience.recipients) {
         offer.qos = recipient->qos;
         offer.retain = recipient->keeps_retain && parcel->message.flags & MESSAGE_RETAIN;
-        offer.identifiers = encode_identifiers(audience.identifiers.items, recipient->identifiers);
+        if (audience.identifiers.count)
+            offer.identifiers = encode_identifiers(audience.identifiers.items, recipient->identifiers);
         queue_offer(recipient->session, &offer);
     }
 }

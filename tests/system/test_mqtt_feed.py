@@ -58,6 +58,14 @@ def test_the_default_policy_spills_qos_0_and_a_clean_stop_stores_the_rest(start_
     assert output(weir) == numbers(5000)
 
 
+def test_a_frozen_ruled_holds_no_publisher_up(start_weir):
+    weir = with_rule(start_weir({"rules_engine.window_channel_depth": 100}))
+    weir.freeze("ruled")
+    weir.mqtt().publish_all("in", [each.ljust(10_000) for each in numbers(2000)], 1)
+    weir.thaw()
+    assert [each.strip() for each in output(weir)] == numbers(2000)
+
+
 def test_a_backlog_gives_its_disk_space_back(weir):
     def size():
         return (weir.data_dir / "mqttd.db").stat().st_size

@@ -349,6 +349,15 @@ def test_a_violation_closes_that_client_alone_with_its_reason(broker):
     assert bystander.drain() == []
 
 
+def test_a_client_that_goes_on_sending_still_learns_why_it_was_disconnected(broker):
+    client = broker.mqtt(version=5)
+    client.send(packet(AUTH))
+    for _ in range(20):
+        broker.mqtt().ping()
+        client.send(packet(PINGREQ))
+    assert last_words(client) == [(DISCONNECT, 0x82)]
+
+
 def test_a_bad_connect_is_refused(broker):
     def connect(name="MQTT", level=4, flags=2, tail=string("id")):
         return packet(CONNECT, string(name) + bytes([level, flags, 0, 0]) + tail)

@@ -1,0 +1,6 @@
+/* linger: closing a socket whose far end may still be sending. A plain close would answer that with a reset,
+ * which can cost the client our last words. */
+#pragma once
+
+/* Ends our side, discards input until the far end closes or a few seconds pass, and then closes. */
+void linger_and_close(int fd);
