@@ -3,11 +3,12 @@
 #include "mqttd/figures.h"
 #include "mqttd/journal.h"
 
-enum { SAVE_EVERY_MS = 2000 };
+enum { SAVE_EVERY_MS = 2000, CHANGES_PER_STEP = 5000, STEP_MS = 10 };
 
 /* A topic whose row is out of date. */
 struct change {
     struct bytes key; /* the topic, a NUL and the tenant's name */
+    struct node node;
 };
 
 static void expire(struct deadline *deadline);
@@ -15,6 +16,7 @@ static void save_changes(struct timer *timer);
 
 static struct schedule expiries = {.due = expire};
 static struct map changes;
+static struct list change_order;
 static struct timer save_timer = {.run = save_changes};
 
 static void save(struct tenant *tenant, struct bytes topic)
@@ -30,26 +32,33 @@ static void save(struct tenant *tenant, struct bytes topic)
                     SQL_TEXT(tenant->name), SQL_TEXT(topic));
 }
 
-void retained_save(void)
+static void save_oldest(size_t most)
 {
-    MAP_EACH(change, &changes, change, key) {
+    for (struct change *change; most-- && (change = LIST_HEAD_ITEM(&change_order, change, node));) {
         struct bytes tenant = change->key;
         struct bytes topic = bytes_cut(&tenant, '\0');
         save(tenant_get(tenant), topic);
+        list_remove(&change_order, &change->node);
+        map_remove(&changes, &change->key);
         bytes_free(change->key);
         free(change);
     }
-    map_release(&changes);
 }
 
+void retained_save(void)
+{
+    save_oldest(SIZE_MAX);
+}
+
+/* Many changes go in steps, so that no turn and no commit is long. */
 static void save_changes(struct timer *timer)
 {
-    if (journal_is_full() || journal_is_behind()) {
-        timer_start(timer, SAVE_EVERY_MS);
-        return;
+    if (!journal_is_full() && !journal_is_behind()) {
+        save_oldest(CHANGES_PER_STEP);
+        journal_ask();
     }
-    retained_save();
-    journal_ask();
+    if (changes.count)
+        timer_start(timer, changes.count >= CHANGES_PER_STEP && !journal_is_full() ? STEP_MS : SAVE_EVERY_MS);
 }
 
 static void save_later(struct tenant *tenant, struct bytes topic)
@@ -64,7 +73,10 @@ static void save_later(struct tenant *tenant, struct bytes topic)
     struct change *change = NEW(change);
     change->key = bytes_copy(buffer_bytes(&key));
     map_add(&changes, &change->key);
-    if (!timer_is_running(&save_timer))
+    list_append(&change_order, &change->node);
+    if (changes.count == CHANGES_PER_STEP)
+        timer_start(&save_timer, STEP_MS);
+    else if (!timer_is_running(&save_timer))
         timer_start(&save_timer, SAVE_EVERY_MS);
 }
 

@@ -27,7 +27,7 @@ def output(weir):
 
 def wait_for_rows(weir, count):
     [rule] = weir.api.get("rules")["data"]
-    wait_until(lambda: weir.api.rule_metrics(rule["id"])["matched"] >= count, f"the rule to meet {count} messages")
+    wait_until(lambda: weir.api.rule_metrics(rule["id"])["matched"] >= count, f"{count} matches")
 
 
 def numbers(count, start=0):
@@ -35,7 +35,8 @@ def numbers(count, start=0):
 
 
 def start_with_policy(start_weir, policy):
-    return with_rule(start_weir({"rules_engine": {"window_channel_depth": 5, "backpressure_policy": policy}}))
+    engine = {"window_channel_depth": 5, "backpressure_policy": policy}
+    return with_rule(start_weir({"rules_engine": engine}))
 
 
 def test_acknowledged_messages_of_several_boots_are_replayed_in_order(weir):
@@ -104,7 +105,8 @@ def test_reject_publisher_tells_the_publisher(start_weir):
     weir = start_with_policy(start_weir, "RejectPublisher")
     with weir.down("ruled"):
         wait_until(lambda: "mqttd: lost the link to ruled" in weir.log, "mqttd to notice")
-        assert [each.reason for each in weir.mqtt(version=5).publish_all("in", numbers(7), 1)] == [0] * 5 + [0x97] * 2
+        answers = weir.mqtt(version=5).publish_all("in", numbers(7), 1)
+        assert [each.reason for each in answers] == [0] * 5 + [0x97] * 2
         old = weir.mqtt(version=4)
         old.send(old.publish_packet("in", "x", 1))
         assert old.read_until_closed() == []

@@ -11,6 +11,7 @@ from support.local import BUILD, HOST
 from support.packets import PINGREQ, PINGRESP, packet
 
 MIB = 1 << 20
+MQTTD = BUILD / "mqttd/mqttd"
 
 
 def memory(broker):
@@ -97,7 +98,7 @@ def test_a_slow_new_subscriber_gets_every_retained_message(broker, clean):
 
 def test_at_the_file_limit_it_refuses_and_goes_on(make_weir):
     broker = make_weir(only=["mqttd"])
-    broker.launch("prlimit", "--nofile=64:64", BUILD / "mqttd/mqttd", "--config", broker.config)
+    broker.launch("prlimit", "--nofile=64:64", MQTTD, "--config", broker.config)
     wait_until(lambda: is_served(broker), "mqttd to listen")
     first = broker.mqtt()
     assert not all(is_served(broker) for _ in range(64))
@@ -121,14 +122,13 @@ os.execve(sys.argv[3], sys.argv[3:], {**os.environ, "LISTEN_PID": str(os.getpid(
 
 def test_it_takes_a_socket_from_the_service_manager(make_weir):
     broker = make_weir(only=["mqttd"])
-    broker.launch(sys.executable, "-c", ACTIVATE, HOST, str(broker.mqtt_port), BUILD / "mqttd/mqttd", "--config",
-                  broker.config)
+    activate = sys.executable, "-c", ACTIVATE, HOST, str(broker.mqtt_port)
+    broker.launch(*activate, MQTTD, "--config", broker.config)
     wait_until(lambda: is_served(broker), "mqttd to serve the socket")
 
 
 def test_spill_dir_is_refused_with_the_reason(make_weir):
     config = make_weir({"rules_engine.spill_dir": "spill"}).config
-    result = subprocess.run([BUILD / "mqttd/mqttd", "--config", config, "--check-config"], capture_output=True,
-                            text=True)
+    result = subprocess.run([MQTTD, "--config", config, "--check-config"], capture_output=True, text=True)
     assert result.returncode == 2
     assert "rules_engine.spill_dir" in result.stderr and "node.data_dir" in result.stderr

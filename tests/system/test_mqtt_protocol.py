@@ -7,8 +7,8 @@ import pytest
 from support import free_port
 from support.local import HOST, PATIENCE
 from support.mqtt import Will
-from support.packets import (AUTH, CONNACK, CONNECT, DISCONNECT, PINGREQ, PUBACK, PUBCOMP, PUBLISH, PUBREC, PUBREL,
-                             SUBACK, SUBSCRIBE, UNSUBSCRIBE, packet, property_block, string, u16)
+from support.packets import (AUTH, CONNACK, CONNECT, DISCONNECT, PINGREQ, PUBACK, PUBCOMP, PUBLISH, PUBREC,
+                             PUBREL, SUBACK, SUBSCRIBE, UNSUBSCRIBE, packet, property_block, string, u16)
 
 both_versions = pytest.mark.parametrize("version", [4, 5])
 
@@ -34,7 +34,8 @@ def test_a_message_arrives_at_the_lower_of_the_two_qos(broker, version):
     for sent in range(3):
         publisher.publish("t", b"\x00\xff", sent)
         arrived = [each.receive() for each in subscribers]
-        assert [(each.qos, each.payload) for each in arrived] == [(min(sent, qos), b"\x00\xff") for qos in range(3)]
+        assert [each.qos for each in arrived] == [min(sent, qos) for qos in range(3)]
+        assert all(each.payload == b"\x00\xff" for each in arrived)
 
 
 @pytest.mark.parametrize("version", ["mqttv31", "mqttv311", "mqttv5"])
@@ -115,8 +116,9 @@ def test_a_retained_message_is_replaced_and_removed(broker):
 
 
 def test_properties_reach_mqtt_5_subscribers_only(broker):
-    properties = {"payload_format": 1, "message_expiry": 600, "content_type": "text/plain", "response_topic": "re",
-                  "correlation_data": b"\x00\xff", "user": [("k", "2"), ("a", "b"), ("k", "1")]}
+    properties = {"payload_format": 1, "message_expiry": 600, "content_type": "text/plain",
+                  "response_topic": "re", "correlation_data": b"\x00\xff",
+                  "user": [("k", "2"), ("a", "b"), ("k", "1")]}
     new, old = subscriber(broker, "t"), subscriber(broker, "t", version=4)
     broker.mqtt(version=5).publish("t", "x", properties=properties)
     assert new.receive().properties == properties
@@ -203,7 +205,8 @@ def test_too_many_unreleased_publishes_end_the_connection(broker):
 ], ids=["lost", "asked", "malformed", "normal"])
 def test_a_will_is_published_unless_the_client_says_goodbye(broker, ending, published):
     watcher = subscriber(broker, "will", qos=1)
-    ending(broker.mqtt(version=5, will=Will("will", "gone", 1, properties={"will_delay": 500, "content_type": "t"})))
+    will = Will("will", "gone", 1, properties={"will_delay": 500, "content_type": "t"})
+    ending(broker.mqtt(version=5, will=will))
     if published:
         message = watcher.receive()
         assert (message.payload, message.qos, message.properties) == (b"gone", 1, {"content_type": "t"})
@@ -272,9 +275,9 @@ def test_anonymous_clients_are_refused_by_default(start_weir, version, code):
 
 
 def test_clients_cannot_publish_to_reserved_topics(broker):
-    watcher, client = subscriber(broker, "$SYS/#", "$events/#", "$bridges/#", "$SYSTEM"), broker.mqtt(version=5)
-    watcher.drain()  # the broker's own figures
-    for topic in "$SYS", "$SYS/broker/uptime", "$events/client_connected", "$bridges/mqtt:x":
+    watcher = subscriber(broker, "$SYS/forged", "$events/#", "$bridges/#", "$SYSTEM")
+    client = broker.mqtt(version=5)
+    for topic in "$SYS", "$SYS/forged", "$events/client_connected", "$bridges/mqtt:x":
         assert client.publish(topic, "forged", 1).reason == 0x87
     client.publish("$SYSTEM", "fine", 1)
     assert payloads(watcher) == [b"fine"]
@@ -285,7 +288,8 @@ def test_session_settings_are_told_to_the_client(start_weir):
     broker = start_weir({"session": {"max_keep_alive_secs": 60, "max_session_expiry_secs": 100,
                                      "max_inflight_messages": 1}}, only=["mqttd"])
     client = broker.mqtt(version=5, keep_alive=120, properties={"session_expiry": 101})
-    assert (client.connack.properties["server_keep_alive"], client.connack.properties["session_expiry"]) == (60, 100)
+    told = client.connack.properties
+    assert (told["server_keep_alive"], told["session_expiry"]) == (60, 100)
     client = subscriber(broker, "t", qos=1)
     broker.mqtt().publish_all("t", "ab", 1)
     assert client.receive(False).payload == b"a" and client.drain() == []

@@ -5,12 +5,13 @@ from support import wait_until
 from support.mqtt import Will
 from support.packets import DISCONNECT, PUBACK, PUBCOMP, PUBLISH, PUBREC, PUBREL
 
-restarts = pytest.mark.parametrize("restart", [lambda broker: broker.restart("mqttd"), lambda broker: broker.restart()],
-                                   ids=["killed", "stopped"])
+restarts = pytest.mark.parametrize(
+    "restart", [lambda weir: weir.restart("mqttd"), lambda weir: weir.restart()], ids=["killed", "stopped"])
 
 
 def resume(broker, name="device", expiry=600, will=None, **properties):
-    return broker.mqtt(name, version=5, clean=False, will=will, properties={"session_expiry": expiry, **properties})
+    properties["session_expiry"] = expiry
+    return broker.mqtt(name, version=5, clean=False, will=will, properties=properties)
 
 
 def leave_subscribed(broker, filter="t", name="device", **options):
@@ -30,7 +31,8 @@ def assert_nothing_more(broker, client):
 
 
 def written(broker):
-    return {path.name: (path.stat().st_mtime_ns, path.stat().st_size) for path in broker.data_dir.glob("mqttd.db*")}
+    files = broker.data_dir.glob("mqttd.db*")
+    return {path.name: (path.stat().st_mtime_ns, path.stat().st_size) for path in files}
 
 
 @restarts
@@ -200,7 +202,7 @@ def test_clean_sessions_write_nothing(broker):
 
 def test_acknowledgements_keep_their_order_behind_a_commit(broker):
     client = broker.mqtt()
-    client.send(b"".join(client.publish_packet("t", "x", 1, retain=id % 7 == 1, id=id) for id in range(1, 5001)))
+    client.send(b"".join(client.publish_packet("t", "x", 1, retain=each % 7 == 0) for each in range(5000)))
     assert [client.read().id for _ in range(5000)] == list(range(1, 5001))
 
 
