@@ -7,7 +7,8 @@
 #include "common/bridge/bridge.h"
 #include "common/file.h"
 
-const char *const dialect_names[] = {"payload", "emqx", NULL};
+const char *const dialect_names[] = {"payload", "emqx", "stream", NULL};
+const char *const topic_dialect_names[] = {"payload", "emqx", NULL};
 
 static bool check_node_id(struct bytes id, struct error *err)
 {
@@ -161,7 +162,7 @@ static bool refuse_spill_dir(struct bytes dir, struct error *err)
 }
 
 static const struct field rules_engine_fields[] = {
-    FIELD(rules_engine_settings, dialect, .choices = dialect_names, .preset = "payload",
+    FIELD(rules_engine_settings, dialect, .choices = topic_dialect_names, .preset = "payload",
           .doc = "The SQL dialect of new rules that name none."),
     FIELD(rules_engine_settings, window_channel_depth, .preset = "65536", .min = 1, .max = 1000000,
           .doc = "Messages that may wait in memory for the rules."),

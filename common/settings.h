@@ -53,8 +53,9 @@ struct sys_settings {
     struct duration interval;
 };
 
-enum dialect { DIALECT_PAYLOAD, DIALECT_EMQX };
+enum dialect { DIALECT_PAYLOAD, DIALECT_EMQX, DIALECT_STREAM };
 extern const char *const dialect_names[];
+extern const char *const topic_dialect_names[]; /* those of rules that select from topics */
 
 enum backpressure_policy { SPILL_TO_DISK, BLOCK, DROP_NEWEST, DROP_OLDEST, REJECT_PUBLISHER };
 

@@ -37,7 +37,8 @@ static const struct field sql_trial_fields[] = {
     FIELD(trial, sql, .alias = "sql_query", .doc = "Without it the payload is passed on as it is."),
     FIELD(trial, topic_filter, .check = topic_check_filter,
           .doc = "A filter that the topic must match as well."),
-    FIELD(trial, dialect, .choices = dialect_names, .doc = "Of the SQL; by default rules_engine.dialect."),
+    FIELD(trial, dialect, .choices = topic_dialect_names,
+          .doc = "Of the SQL; by default rules_engine.dialect."),
     CONTEXT_FIELD,
     {0},
 };

@@ -83,7 +83,8 @@ struct engine {
 static const struct field engine_fields[] = {
     FIELD(engine, ignore_sys_message, .preset = "true", .fixed = true,
           .doc = "Rules do not see $SYS messages."),
-    FIELD(engine, dialect, .choices = dialect_names, .doc = "Of new rules; the configuration file sets it."),
+    FIELD(engine, dialect, .choices = topic_dialect_names,
+          .doc = "Of new rules; the configuration file sets it."),
     {0},
 };
 

@@ -19,7 +19,7 @@ struct rule_settings {
     RULE_FIELD(description, .preset = "", .doc = "Any text."),                            \
         RULE_FIELD(metadata, .doc = "Any JSON; it is only stored."),                      \
         RULE_FIELD(tenant, .check = rule_check_tenant, .doc = "Whose messages it sees."), \
-        RULE_FIELD(dialect, .choices = dialect_names,                                     \
+        RULE_FIELD(dialect, .choices = topic_dialect_names,                               \
                    .doc = "Of the SQL; by default rules_engine.dialect."),                \
         RULE_FIELD(actions, .preset = "[]", .doc = "What is done with each row.")
 

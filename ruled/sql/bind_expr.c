@@ -50,7 +50,7 @@ static void bind_to_message(struct binder *binder, struct expr *name, const stru
     const struct dialect_choices *dialect = binder->compiler->dialect;
     const struct column *column = column_find(name->name);
     name->varies = PER_MESSAGE;
-    if (dialect->names_read_the_payload && !(column && column->is_reserved)) {
+    if (dialect->reads_streams || (dialect->names_read_the_payload && !(column && column->is_reserved))) {
         name->kind = EXPR_KEY;
         return;
     }

@@ -207,6 +207,8 @@ struct value column_read(struct run *run, const struct column *column)
 
 struct value key_read(struct run *run, struct bytes name)
 {
+    if (run->dialect->reads_streams)
+        return value_find(run->input->row, name);
     struct value object = decoded_input(run);
     if (object.type != VALUE_OBJECT)
         return refuse_payload(run, object);
@@ -221,6 +223,8 @@ struct value key_read(struct run *run, struct bytes name)
 
 struct value star_read(struct run *run)
 {
+    if (run->dialect->reads_streams)
+        return run->input->row;
     if (!is_event(run) && run->dialect->names_read_the_payload)
         return read_object(run, run->input->message);
     struct builder star = builder_object(run->arena);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ruled/sql/dialect.h"
+#include "ruled/sql/query.h"
 
 struct place {
     uint32_t line, column; /* from 1; columns count characters */
@@ -30,6 +31,7 @@ struct compiler {
     struct program *program;
     struct arena *scratch; /* gone once the text is compiled */
     struct error *err;
+    const struct query_options *options;
     bool failed;
 };
 

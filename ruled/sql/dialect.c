@@ -20,4 +20,18 @@ const struct dialect_choices dialects[] = {
             .fields_fail_before_where = true,
             .unnamed_prefix = "_v_",
         },
+    [DIALECT_STREAM] =
+        {
+            .id = DIALECT_STREAM,
+            .json_style = JSON_WHOLE_FLOATS_BARE,
+            .backslash_escapes = true,
+            .null_is_a_literal = true,
+            .names_read_the_payload = true,
+            .reads_streams = true,
+            .counts_from_zero = true,
+            .is_strict = true,
+            .divides_whole = true,
+            .omits_missing = true,
+            .unnamed_prefix = "kuiper_field_",
+        },
 };

@@ -15,7 +15,12 @@ struct dialect_choices {
     bool paths_nest_in_the_row;    /* `a.b` without an alias gives {"a":{"b":…}}, not {"b":…} */
     bool fields_fail_before_where; /* a field's error counts even if WHERE refuses the message */
     bool where_sees_each_item;     /* of a FOREACH */
-    const char *unnamed_prefix;    /* with a number, names a field without an alias; NULL: its SQL does */
+    bool reads_streams;            /* FROM names streams, whose columns are all that names can mean */
+    bool counts_from_zero;         /* indexes do, and one that is out of range fails */
+    bool is_strict;                /* nothing is converted, and an operand that is null gives null */
+    bool divides_whole;         /* an integer by an integer gives one, unless a schemaless column gave it */
+    bool omits_missing;         /* a row leaves out the fields that have no value */
+    const char *unnamed_prefix; /* with a number, names a field without an alias; NULL: its SQL does */
 };
 
 extern const struct dialect_choices dialects[];

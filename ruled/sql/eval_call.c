@@ -1,14 +1,23 @@
 /* Calls: arguments are evaluated, checked against the function's row and paid for here, once for all. */
+#include <math.h>
+
 #include "ruled/sql/eval.h"
 #include "ruled/sql/functions/catalog.h"
 #include "ruled/sql/paths.h"
 
 enum { WORK_TO_PREPARE = 4 * KIB, WORK_TO_PREPARE_A_BYTE = 64 };
 
+static bool is_whole_float(struct value value)
+{
+    return value.type == VALUE_FLOAT && fabs(value.real) <= 0x1p53 && value.real == trunc(value.real);
+}
+
 static struct value check_argument(const struct call *call, int index, uint16_t accepts, struct value given)
 {
     if (accepts & (1U << given.type))
         return given;
+    if (call->run->dialect->is_strict && (accepts & TYPE(INT)) && is_whole_float(given))
+        return value_int((int64_t)given.real);
     struct value opened = accepts & TYPE(OBJECT) ? path_open(call->run, given) : given;
     if (opened.type == VALUE_OBJECT && (accepts & TYPE(OBJECT)))
         return opened;
@@ -50,6 +59,8 @@ struct value eval_call(struct run *run, const struct expr *expr)
     EACH_EXPR(argument, expr->operands)
     {
         struct value given = eval(run, argument);
+        if (!value_is_set(given) && !(argument->accepts & (1U << given.type)) && run->dialect->is_strict)
+            return UNDEFINED;
         run->at = expr;
         args[index] = check_argument(&call, index, argument->accepts, given);
         work += args[index++].len;

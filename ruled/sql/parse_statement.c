@@ -131,11 +131,22 @@ static const char *parse_source(struct parser *parser)
     return filter.data;
 }
 
+static const char *parse_stream(struct parser *parser)
+{
+    const struct query_options *options = parser->compiler->options;
+    struct place place = parser_peek(parser)->place;
+    struct bytes name = parse_name(parser, "the name of a stream");
+    if (!options->find_source || !options->find_source(name))
+        refuse(parser->compiler, place, "there is no stream or table %.*s", SHOW(bytes_head(name, 60)));
+    return name.data;
+}
+
 static struct texts parse_sources(struct parser *parser)
 {
     struct builder filters = builder_array(parser->compiler->scratch);
     do
-        builder_add(&filters, value_text(parse_source(parser)));
+        builder_add(&filters, value_text((parser->compiler->dialect->reads_streams ? parse_stream
+                                                                                   : parse_source)(parser)));
     while (parser_accept(parser, ","));
     struct texts sources = {arena_alloc(arena_of(parser), filters.value.len * sizeof(char *)), 0};
     EACH_ITEM(filter, filters.value)

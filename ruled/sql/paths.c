@@ -1,5 +1,9 @@
 #include "ruled/sql/paths.h"
 
+#include <math.h>
+
+#include "ruled/sql/operators.h"
+
 struct value path_open(struct run *run, struct value value)
 {
     return value.type == VALUE_STRING ? decode_json(run, value_bytes(value)) : value;
@@ -17,9 +21,25 @@ static bool has_index(struct value array, struct value step)
            offset_of(array, step.integer) < array.len;
 }
 
+static struct value item_from_zero(struct run *run, struct value array, struct value step)
+{
+    if (!value_is_set(array) || !value_is_set(step))
+        return UNDEFINED;
+    if (array.type != VALUE_ARRAY)
+        return fail(run, "only an array has an index, not %s", value_type_name(array));
+    double index = value_is_number(step) ? real_of(step) : NAN;
+    if (index != trunc(index))
+        return fail(run, "an index is a whole number, not %s", value_type_name(step));
+    if (index < -(double)array.len || index >= array.len)
+        return fail(run, "an array of %u has no index %.0f", array.len, index);
+    return array.items[(uint32_t)(index < 0 ? index + array.len : index)];
+}
+
 struct value path_step(struct run *run, struct value from, struct value step)
 {
     from = path_open(run, from);
+    if (step.type != VALUE_STRING && run->dialect->counts_from_zero)
+        return item_from_zero(run, from, step);
     if (has_index(from, step))
         return from.items[offset_of(from, step.integer)];
     if (from.type != VALUE_OBJECT || step.type != VALUE_STRING || !spend(run, from.len))

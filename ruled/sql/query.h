@@ -1,19 +1,41 @@
 /* query: a rule's SQL, compiled once and run on each message. */
 #pragma once
 
+#include "common/fields.h"
 #include "common/json.h"
 #include "common/settings.h"
 #include "proto/message.h"
 
 struct query;
 
+/* A stream or table, as SQL sees it. The caller's; it outlives the queries that read it. */
+struct source {
+    struct bytes name;
+    enum { SOURCE_STREAM, SOURCE_SCAN_TABLE, SOURCE_LOOKUP_TABLE } kind;
+    struct value columns; /* an object of name: type text; undefined if schemaless */
+    int64_t retain;       /* rows that a scan table keeps */
+    const char *key;      /* a lookup table's */
+    /* A lookup table's rows whose column has that value, as an array. */
+    struct value (*look_up)(const struct source *source, struct bytes column, struct value value,
+                            struct arena *arena);
+};
+
+struct query_options {
+    enum dialect dialect;
+    bool event_time; /* windows go by the rows' own timestamps */
+    bool keep_nulls; /* the stream dialect writes a missing value as null, rather than leaving it out */
+    int64_t late_tolerance_ms;
+    const struct source *(*find_source)(struct bytes name); /* NULL if there is no such stream or table */
+};
+
 /* The caller owns the result. NULL and *err, with the position, for SQL that cannot run. */
-struct query *query_compile(struct bytes sql, enum dialect dialect, struct error *err);
-void query_free(struct query *query); /* accepts NULL */
+struct query *query_compile_with(struct bytes sql, const struct query_options *options, struct error *err);
+struct query *query_compile(struct bytes sql, enum dialect dialect, struct error *err); /* of topics */
+void query_free(struct query *query);                                                   /* accepts NULL */
 DEFINE_CLEANUP(query);
 
 /* These live as long as the query. */
-struct texts query_sources(const struct query *query);  /* the topic filters of FROM */
+struct texts query_sources(const struct query *query);  /* topic filters, or streams and tables */
 struct texts query_warnings(const struct query *query); /* where it may not do what its author expects */
 const char *query_into(const struct query *query);      /* the id in INTO connector(...), or NULL */
 
@@ -29,15 +51,52 @@ struct input {
     uint64_t
         secret; /* with the message's id and the rule's, it seeds random functions: a replay repeats them */
 
+    /* Only the stream dialect reads these three. */
+    const struct source *source;
+    struct value row;   /* one decoded and checked row of the source */
+    int64_t event_time; /* from the stream's TIMESTAMP column; 0 if it has none */
+
     enum { PAYLOAD_UNREAD, PAYLOAD_JSON, PAYLOAD_NOT_JSON } payload_state;
     struct value payload;
 };
 
-/* Sets *rows to an array of objects, or to undefined, whose .len is 0 too, if WHERE refused the message.
- * It does not match the topic against FROM. The same message always gives the same rows. They may borrow from
- * the query and the message. False and *err if the message cannot be evaluated. */
+/* For a query without state or unnest(). Sets *rows to an array of objects, or to undefined, whose .len is 0
+ * too, if WHERE refused the message. It does not match the topic against FROM. The same message always gives
+ * the same rows. They may borrow from the query and the message. False and *err if the message cannot be
+ * evaluated. */
 MUST_USE bool query_run(const struct query *query, struct bytes rule_id, struct input *input,
                         struct value *rows, struct error *err);
+
+/* What a query remembers between inputs: windows, scan tables and analytic functions. */
+struct query_state;
+
+/* The caller owns the result, and frees it before the query. NULL for a query that needs none. */
+struct query_state *query_state_new(const struct query *query, int64_t now);
+void query_state_free(struct query_state *state); /* accepts NULL */
+DEFINE_CLEANUP(query_state);
+
+/* One emission: an array of rows, lent for the call. Or an error, which cost that message or window. */
+typedef void emit_fn(void *context, struct value rows, const struct error *err);
+
+/* Runs any query on one input, after advancing to its message's time. Returns whether the input was taken
+ * (emitted, or kept in a window) rather than filtered out or failed.
+ * The same state and inputs always give the same emissions and state. */
+bool query_feed(const struct query *query, struct query_state *state, struct bytes rule_id,
+                struct input *input, emit_fn *emit, void *context);
+
+/* Feed time has reached that of the input's message, which is empty. It may step back, or far ahead. */
+void query_advance(const struct query *query, struct query_state *state, struct bytes rule_id,
+                   struct input *input, emit_fn *emit, void *context);
+
+int64_t query_deadline(const struct query_state *state);   /* when advancing may next emit, or FOREVER */
+bool query_state_is_full(const struct query_state *state); /* it is at its bound of groups or bytes */
+
+/* Stored data. Loading takes a new state of the same query; after a failure it can only be freed. */
+void query_state_save(const struct query_state *state, struct buffer *out);
+MUST_USE bool query_state_load(struct query_state *state, struct bytes saved);
+
+/* Its stages in the order of work, as an array of {name, detail}. */
+struct value query_plan(const struct query *query, struct arena *arena);
 
 /* An array that describes each function, for the API and the manual. */
 struct value query_functions(struct arena *arena);

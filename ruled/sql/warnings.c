@@ -134,7 +134,7 @@ struct texts find_warnings(const struct parser *parser, const struct statement *
     survey_expr(&survey, statement->where);
     survey_expr(&survey, statement->incase);
 
-    if (!reads_events(statement)) {
+    if (!reads_events(statement) && !parser->compiler->dialect->reads_streams) {
         warn_of_key(&warner, survey.telling_key);
         if (survey.unknown_column)
             warn_of_column(&warner, survey.unknown_column);

@@ -21,6 +21,26 @@ static void set_zone(const char *zone)
     tzset();
 }
 
+/* A whole float is 3 in one dialect and 3.0 in another. */
+static const char *in_one_style(const char *outcome)
+{
+    struct value value;
+    struct error err;
+    SCOPED(buffer) text = {0};
+    if (!json_parse(&trial_arena, bytes_of(outcome), &value, &err))
+        return outcome;
+    json_write(&text, value, JSON_WHOLE_FLOATS_BARE);
+    return arena_copy(&trial_arena, buffer_bytes(&text)).data;
+}
+
+static void assert_example(enum dialect dialect, const char *example, const char *result, bool is_exact)
+{
+    if (dialect == DIALECT_STREAM && strstr(example, "payload")) /* a stream has no such column */
+        return;
+    const char *got = value_in(dialect, example, EXAMPLE_PAYLOAD);
+    assert_outcome(example, is_exact ? got : in_one_style(got), is_exact ? result : in_one_style(result));
+}
+
 START_TEST(every_example_gives_its_result_in_each_of_its_dialects)
 {
     set_zone("UTC");
@@ -30,8 +50,7 @@ START_TEST(every_example_gives_its_result_in_each_of_its_dialects)
         for (enum dialect dialect = 0; dialect_names[dialect]; dialect++)
             EACH_ITEM(name, value_get(*function, "dialects"))
                 if (bytes_is(value_bytes(*name), dialect_names[dialect]))
-                    assert_outcome(example, value_in(dialect, example, EXAMPLE_PAYLOAD),
-                                   text_at(*function, "result"));
+                    assert_example(dialect, example, text_at(*function, "result"), name == name_of_.items);
     }
 }
 END_TEST
@@ -42,6 +61,15 @@ static void write_cell(struct buffer *page, const char *before, const char *text
     for (; *text; text++)
         buffer_add(page, *text == '|' ? BYTES("\\|") : (struct bytes){text, 1});
     buffer_printf(page, "%s ", after);
+}
+
+static const char *only_in(struct value dialects)
+{
+    if (dialects.len == 1)
+        return arena_printf(&trial_arena, "In `%s` only. ", dialects.items[0].chars);
+    return dialects.len == 2 ? arena_printf(&trial_arena, "In `%s` and `%s`. ", dialects.items[0].chars,
+                                            dialects.items[1].chars)
+                             : "";
 }
 
 static void write_page(struct buffer *page)
@@ -67,8 +95,7 @@ static void write_page(struct buffer *page)
         }
         struct value dialects = value_get(*function, "dialects");
         write_cell(page, "`", text_at(*function, "signature"), "`");
-        write_cell(page, dialects.len == 1 ? repeated("In `", dialects.items[0].chars, 1, "` only. ") : "",
-                   text_at(*function, "description"), "");
+        write_cell(page, only_in(dialects), text_at(*function, "description"), "");
         write_cell(page, "`", text_at(*function, "example"), "`");
         write_cell(page, "`", text_at(*function, "result"), "`");
         buffer_add(page, BYTES("|\n"));

@@ -209,7 +209,7 @@ START_TEST(an_event_is_read_alike_in_both_dialects)
     event.flags = MESSAGE_EVENT;
     event.topic = BYTES("$events/delivery_dropped");
     event.payload = buffer_bytes(&packed);
-    for (enum dialect dialect = 0; dialect_names[dialect]; dialect++) {
+    for (enum dialect dialect = 0; topic_dialect_names[dialect]; dialect++) {
         ck_assert_str_eq(outcome_on(dialect, "SELECT * FROM '$events/#' WHERE qos IS NULL", event),
                          "{\"clientid\":\"c9\",\"reason\":\"queue_full\",\"payload\":\"{\\\"t\\\":3}\","
                          "\"event\":\"delivery.dropped\",\"timestamp\":1772352900250,\"node\":\"weir@edge\","

@@ -20,15 +20,27 @@ static inline struct message message_of(const char *payload)
     };
 }
 
-/* The rows as JSON with a space between them, or "refused: why", or "failed: why". */
+static const struct source any_stream = {.name = BYTES("demo")};
+
+static inline const struct source *find_any_stream(struct bytes name __attribute__((unused)))
+{
+    return &any_stream;
+}
+
+/* In the stream dialect, FROM may name anything, and the payload is the row.
+ * The rows as JSON with a space between them, or "refused: why", or "failed: why". */
 static inline const char *outcome_on(enum dialect dialect, const char *sql, struct message message)
 {
     struct error err = {0};
-    AUTO(query) query = query_compile(bytes_of(sql), dialect, &err);
+    struct query_options options = {.dialect = dialect, .find_source = find_any_stream};
+    AUTO(query) query = query_compile_with(bytes_of(sql), &options, &err);
     if (!query)
         return arena_printf(&trial_arena, "refused: %s", err.message);
     SCOPED(arena) arena = {0};
     struct input input = {.message = &message, .arena = &arena, .node = "weir@edge", .secret = 7};
+    input.source = &any_stream;
+    if (dialect == DIALECT_STREAM && !json_parse(&arena, message.payload, &input.row, &err))
+        input.row = value_object(NULL, 0);
     struct value rows;
     if (!query_run(query, BYTES("r1"), &input, &rows, &err))
         return arena_printf(&trial_arena, "failed: %s", err.message);

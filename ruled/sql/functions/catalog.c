@@ -16,6 +16,7 @@ static const struct {
     uint16_t accepts;
 } types[] = {
     {"any", UINT16_MAX},
+    {"null", TYPE(NULL) | TYPE(UNDEFINED)},
     {"bool", TYPE(BOOL)},
     {"int", TYPE(INT) | TYPE(UINT)},
     {"number", TYPE(INT) | TYPE(UINT) | TYPE(FLOAT)},
@@ -29,24 +30,32 @@ static const struct {
     for (const struct function_group *const *group = groups; *group; group++) \
         for (const struct function *function = (*group)->functions; function->name; function++)
 
-static bool is_in(const struct function *function, enum dialect dialect)
+enum fit { UNFIT, BORROWED, SHARED, OWN };
+
+static enum fit fit_of(const struct function *function, enum dialect dialect)
 {
-    return !function->dialects || (function->dialects & (1U << dialect));
+    if (!function->dialects)
+        return SHARED;
+    if (function->dialects & (1U << dialect))
+        return OWN;
+    return dialect == DIALECT_PAYLOAD && (function->dialects & ONLY(STREAM)) ? BORROWED : UNFIT;
 }
 
 const struct function *function_find(struct bytes name, enum dialect dialect)
 {
+    const struct function *best = NULL;
     EACH_FUNCTION(function, group)
-    if (bytes_is_nocase(name, function->name) && is_in(function, dialect))
-        return function;
-    return NULL;
+    if (bytes_is_nocase(name, function->name) &&
+        fit_of(function, dialect) > (best ? fit_of(best, dialect) : UNFIT))
+        best = function;
+    return best;
 }
 
 struct nearest function_nearest(struct bytes name, enum dialect dialect)
 {
     struct nearest nearest = {.wanted = name};
     EACH_FUNCTION(function, group)
-    if (is_in(function, dialect))
+    if (fit_of(function, dialect) != UNFIT)
         nearest_offer(&nearest, function->name);
     return nearest;
 }
@@ -106,7 +115,7 @@ static struct value describe(struct arena *arena, const struct function *functio
     struct signature signature = signature_of(function);
     struct builder in = builder_array(arena);
     for (enum dialect dialect = 0; dialect_names[dialect]; dialect++)
-        if (is_in(function, dialect))
+        if (function_find(bytes_of(function->name), dialect) == function)
             builder_add(&in, value_text(dialect_names[dialect]));
     return OBJECT(
         arena, {"name", value_text(function->name)}, {"group", value_text(group)},

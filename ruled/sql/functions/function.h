@@ -6,7 +6,9 @@
 #define TYPE(name) (1U << VALUE_##name)
 #define ONLY(dialect) (1U << DIALECT_##dialect)
 
-/* The arguments have the types that the row names. An optional one that was left out is undefined. */
+/* The arguments have the types that the row names. An optional one that was left out is undefined.
+ * In the stream dialect a call gives null at once if an argument is null and its type does not allow that,
+ * and a whole float serves as an `int`. */
 struct call {
     struct run *run;
     const struct function *function;
@@ -32,7 +34,10 @@ struct function {
     const char *doc;
     const char *example, *result; /* the result is JSON */
 
-    unsigned dialects;  /* a set of ONLY() bits; 0 for all */
+    /* A set of ONLY() bits; 0 for all. A dialect prefers the row that names it, and `payload` also takes
+     * any row of the stream dialect whose name is free. */
+    unsigned dialects;
+    bool is_whole;      /* an integer that it gives divides as one, whatever its arguments were */
     enum varies varies; /* even when its arguments do not */
     const struct preparer *preparer;
     union { /* for rows that share a C function */
