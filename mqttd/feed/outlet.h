@@ -14,7 +14,7 @@ enum batch_need {
 void outlet_open(uint64_t last_stored);
 
 /* Copies the batch if need be. Returns how many older messages the DropOldest policy dropped for it. */
-uint64_t outlet_add(struct batch_record batch, enum batch_need need);
+uint64_t outlet_add(struct batch_record record, enum batch_need need);
 bool outlet_is_full(uint64_t more_messages);
 /* Memory is filling while ruled works through it, so a short pause in reading may save a detour over the
  * disk. */
