@@ -291,8 +291,7 @@ def test_batches_that_ruled_gets_twice_leave_its_rules_alone(start_weir, start_t
     wait_until(lambda: set(numbers(target.accepted)) == {1, 2})
 
 
-def test_a_batch_that_makes_more_than_ruled_may_hold_is_taken_in_parts(start_weir, target):
-    weir = start_weir({"node.max_disk": "30MB"})
+def test_a_batch_that_makes_more_than_ruled_may_hold_is_taken_in_parts(weir, target):
     action = weir.api.add_http_action("hook", target.url, resource_opts=QUICK)
     weir.api.add_rule('SELECT n FROM "in"', action)
     weir.api.add_rule('SELECT * FROM "in"', *[republish("out")] * 1000)
