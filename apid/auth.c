@@ -2,18 +2,27 @@
 
 #include <sodium.h>
 
+#include "common/clock.h"
 #include "common/encode.h"
 #include "common/file.h"
 #include "common/log.h"
 
-enum { GENERATED_KEY_BYTES = 24, SHORT_KEY_LEN = 16 };
+enum { SHORT_KEY_LEN = 16 };
+
+const char *const access_names[] = {"anyone", "publisher", "viewer", "administrator", NULL};
 
 /* Digests are compared, not keys, so that not even the key's length shows. */
 struct digest {
     unsigned char bytes[crypto_generichash_BYTES];
 };
 
+struct stored_key {
+    struct bytes hash;
+    const struct object *object;
+};
+
 static struct digest key_digest;
+static struct map stored_keys; /* by hash */
 
 static struct digest digest_of(struct bytes text)
 {
@@ -27,16 +36,30 @@ static bool is_the_key(struct bytes text)
     return sodium_memcmp(digest_of(text).bytes, key_digest.bytes, sizeof(key_digest)) == 0;
 }
 
+static struct bytes in_hex(struct arena *arena, const void *data, size_t len)
+{
+    SCOPED(buffer) text = {0};
+    encode_hex(&text, (struct bytes){data, len});
+    return arena_copy(arena, buffer_bytes(&text));
+}
+
+struct bytes auth_random_text(struct arena *arena, size_t random_bytes)
+{
+    char random[AUTH_SECRET_BYTES];
+    random_fill(random, sizeof(random));
+    return in_hex(arena, random, MIN(random_bytes, sizeof(random)));
+}
+
+struct bytes auth_hash(struct arena *arena, struct bytes secret)
+{
+    return in_hex(arena, digest_of(secret).bytes, sizeof(struct digest));
+}
+
 static bool generate_key(struct arena *arena, const char *path, struct bytes *key, struct error *err)
 {
-    char random[GENERATED_KEY_BYTES];
-    random_fill(random, sizeof(random));
-    SCOPED(buffer) line = {0};
-    encode_hex(&line, (struct bytes){random, sizeof(random)});
-    *key = arena_copy(arena, buffer_bytes(&line));
-    buffer_add_char(&line, '\n');
+    *key = auth_random_text(arena, AUTH_SECRET_BYTES);
     log_info("generating an API key into %s", path);
-    return file_replace(path, buffer_bytes(&line), 0600, err);
+    return file_replace(path, bytes_of(arena_printf(arena, "%s\n", key->data)), 0600, err);
 }
 
 static bool read_key(struct arena *arena, const char *path, struct bytes *key, struct error *err)
@@ -64,22 +87,88 @@ bool auth_open(const char *dir, struct error *err)
     return true;
 }
 
-/* The key may be the whole of "name:secret", the secret under any name, or the name with no secret. */
-static bool basic_holds_the_key(struct bytes encoded)
+static void stored_key_free(struct stored_key *key)
+{
+    bytes_free(key->hash);
+    free(key);
+}
+
+void auth_close(void)
+{
+    MAP_EACH(key, &stored_keys, stored_key, hash)
+        stored_key_free(key);
+    map_release(&stored_keys);
+}
+
+void auth_note_key(struct object *object)
+{
+    struct stored_key *key = TAKE(object->data);
+    if (key) {
+        map_remove(&stored_keys, &key->hash);
+        stored_key_free(key);
+    }
+    if (!object->doc.data)
+        return;
+    SCOPED(arena) arena = {0};
+    struct bytes hash = value_bytes(value_get(object_value(object, &arena), "hash"));
+    if (!hash.len || map_find(&stored_keys, hash))
+        return;
+    object->data = key = NEW(stored_key);
+    *key = (struct stored_key){bytes_copy(hash), object};
+    map_add(&stored_keys, &key->hash);
+}
+
+bool auth_has_expired(struct value doc)
+{
+    struct value expiry = value_get(doc, "expired_at");
+    return value_is_set(expiry) && expiry.integer <= clock_wall();
+}
+
+/* An id whose .data is NULL was not given. */
+static enum access role_of_stored_key(struct bytes id, struct bytes secret)
+{
+    SCOPED(arena) arena = {0};
+    const struct stored_key *key = MAP_GET(&stored_keys, auth_hash(&arena, secret), stored_key, hash);
+    struct value doc = key ? object_value(key->object, &arena) : UNDEFINED;
+    if (!value_is_true(value_get(doc, "enable")) || auth_has_expired(doc) ||
+        (id.data && !bytes_equal(id, value_bytes(value_get(doc, "api_key")))))
+        return ANYONE;
+    enum access role = ADMINISTRATOR;
+    while (role != ANYONE && !bytes_is(value_bytes(value_get(doc, "role")), access_names[role]))
+        role--;
+    return role;
+}
+
+/* The first key may be the whole of "name:secret", the secret under any name, or the name with no secret. */
+static enum access role_of_basic(struct bytes encoded)
 {
     SCOPED(buffer) pair = {0};
     if (!decode_base64(&pair, encoded))
-        return false;
+        return ANYONE;
     struct bytes secret = buffer_bytes(&pair);
     struct bytes name = bytes_cut(&secret, ':');
-    return is_the_key(buffer_bytes(&pair)) || is_the_key(secret.len ? secret : name);
+    bool is_first = is_the_key(buffer_bytes(&pair)) || is_the_key(secret.len ? secret : name);
+    return is_first ? ADMINISTRATOR : role_of_stored_key(name, secret);
+}
+
+/* A stored key is its secret, or "id:secret". */
+static enum access role_of_bearer(struct bytes token)
+{
+    if (is_the_key(token))
+        return ADMINISTRATOR;
+    struct bytes secret = token, id = bytes_cut(&secret, ':');
+    return secret.data ? role_of_stored_key(id, secret) : role_of_stored_key((struct bytes){0}, token);
 }
 
 enum access auth_check(struct bytes header)
 {
     struct bytes scheme = bytes_cut(&header, ' ');
-    struct bytes credentials = bytes_trim(header);
-    bool proven = (bytes_is_nocase(scheme, "Bearer") && is_the_key(credentials)) ||
-                  (bytes_is_nocase(scheme, "Basic") && basic_holds_the_key(credentials));
-    return proven ? ADMINISTRATOR : ANYONE;
+    if (bytes_is_nocase(scheme, "Bearer"))
+        return role_of_bearer(bytes_trim(header));
+    return bytes_is_nocase(scheme, "Basic") ? role_of_basic(bytes_trim(header)) : ANYONE;
+}
+
+bool auth_permits(enum access role, enum access route)
+{
+    return route == ANYONE || role == route || role == ADMINISTRATOR;
 }

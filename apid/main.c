@@ -23,6 +23,7 @@ static void stop(void)
 {
     server_stop();
     daemons_disconnect();
+    auth_close();
     config_close();
     loop_stop();
 }

@@ -76,6 +76,12 @@ static const struct route routes[] = {
     {"DELETE", V5 "/dead_letters/{id}", dead_letters_delete, ADMINISTRATOR, "Delete one dead letter."},
     {"POST", V5 "/dead_letters/{id}/replay", dead_letters_replay, ADMINISTRATOR,
      "Send one dead letter again."},
+
+    {"GET", V5 "/api_key", keys_list, ADMINISTRATOR, "List the API keys."},
+    {"POST", V5 "/api_key", keys_create, ADMINISTRATOR, "Create one, and show its secret.", CHANGES},
+    {"GET", V5 "/api_key/{id}", keys_read, ADMINISTRATOR, "Show an API key."},
+    {"PUT", V5 "/api_key/{id}", keys_update, ADMINISTRATOR, "Change the fields given.", CHANGES},
+    {"DELETE", V5 "/api_key/{id}", keys_delete, ADMINISTRATOR, "Delete an API key.", CHANGES},
     {0},
 };
 
@@ -95,11 +101,11 @@ static bool path_fits(const struct route *route, struct bytes path)
     return !pattern.data && !path.data;
 }
 
-static const struct route *find_route(const struct request *request, enum access most)
+static const struct route *find_route(const struct request *request)
 {
     struct bytes method = bytes_is(request->method, "HEAD") ? BYTES("GET") : request->method;
     for (const struct route *route = routes; route->method; route++)
-        if (route->access <= most && bytes_is(method, route->method) && path_fits(route, request->path))
+        if (bytes_is(method, route->method) && path_fits(route, request->path))
             return route;
     return NULL;
 }
@@ -146,13 +152,16 @@ static bool refuse_unrouted(struct request *request)
 bool routes_admit(struct request *request, struct bytes authorization)
 {
     enum access role = auth_check(authorization);
-    request->route = find_route(request, role);
-    if (request->route)
+    const struct route *route = find_route(request);
+    if (route && auth_permits(role, route->access)) {
+        request->route = route;
         return read_placeholders(request);
+    }
     if (role == ANYONE)
         return refuse_stranger(request);
-    if (find_route(request, ADMINISTRATOR))
-        return error_set(&request->err, ERR_DENIED, "this key's role may not do that");
+    if (route)
+        return error_set(&request->err, ERR_DENIED, "a key with the role %s may not do that",
+                         access_names[role]);
     return refuse_unrouted(request);
 }
 

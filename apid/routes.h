@@ -8,7 +8,7 @@ struct route {
     const char *method;
     const char *pattern; /* a segment in braces matches any one that is not empty */
     handler_fn *handler;
-    enum access access; /* the least role that may call it */
+    enum access access; /* the role that may call it, besides an administrator */
     const char *doc;
     enum object_kind subject; /* for a handler that serves several kinds */
     bool changes;             /* the configuration, so it waits for its turn */

@@ -18,6 +18,9 @@ handler_fn dead_letters_list, dead_letters_replay, dead_letters_delete;
 /* dry_runs.c */
 handler_fn dry_run_v1, dry_run_v5, dry_run_stored;
 
+/* keys.c */
+handler_fn keys_list, keys_create, keys_read, keys_update, keys_delete;
+
 /* metrics.c */
 handler_fn metrics_of_rule, metrics_reset_rule, metrics_of_action, metrics_reset_action;
 

@@ -1,5 +1,6 @@
 #include "apid/model/config.h"
 
+#include "apid/auth.h"
 #include "apid/http/wait.h"
 #include "apid/model/replica.h"
 #include "apid/model/uses.h"
@@ -19,6 +20,7 @@ static const struct {
     [OBJECT_CONNECTOR] = {"connector", TARGETS},
     [OBJECT_ACTION] = {"action", TARGETS},
     [OBJECT_COUNTER] = {"counter", OWN},
+    [OBJECT_KEY] = {"key", OWN},
 };
 
 static struct store *store;
@@ -51,14 +53,37 @@ const char *object_kind_name(enum object_kind kind)
     return object_kinds[kind].name;
 }
 
+static void follow_keys(void *context, struct object *object)
+{
+    (void)context;
+    if (bytes_is(object->key.kind, object_kind_name(OBJECT_KEY)))
+        auth_note_key(object);
+}
+
+/* What is left of a damaged store may date from before a key was revoked, and no daemon has a copy. */
+static void disable_keys(void)
+{
+    CONFIG_EACH(key, OBJECT_KEY) {
+        SCOPED(arena) arena = {0};
+        struct value doc = value_with(&arena, object_value(key, &arena), "enable", value_bool(false));
+        catalog_put(own_catalog, key->key, json_text(&arena, doc));
+        log_warn("the store was damaged, so the API key \"%s\" is disabled", key->key.id.data);
+    }
+    store_commit(store, NULL, NULL);
+    store_wait(store);
+}
+
 bool config_open(const char *dir, struct error *err)
 {
     static const char *const migrations[] = {CATALOG_SCHEMA REPLICA_SCHEMA, NULL};
     static const struct store_spec spec = {"apid", migrations};
     store = store_open(dir, &spec, err);
-    own_catalog = store ? catalog_open("own", store, NULL, NULL, err) : NULL;
+    bool salvaged = store && store_was_damaged(store); /* before a row can fail its checksum */
+    own_catalog = store ? catalog_open("own", store, follow_keys, NULL, err) : NULL;
     if (!own_catalog)
         return false;
+    if (salvaged)
+        disable_keys();
     for (struct replica *replica = replicas; replica < replicas + OWN; replica++) {
         replica->store = store;
         replica->catalog = catalog_open(replica->name, store, uses_update, NULL, err);

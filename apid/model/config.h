@@ -5,7 +5,7 @@
 #include "proto/catalog.h"
 #include "proto/link.h"
 
-enum object_kind { OBJECT_RULE, OBJECT_CONNECTOR, OBJECT_ACTION, OBJECT_COUNTER };
+enum object_kind { OBJECT_RULE, OBJECT_CONNECTOR, OBJECT_ACTION, OBJECT_COUNTER, OBJECT_KEY };
 const char *object_kind_name(enum object_kind kind);
 
 MUST_USE bool config_open(const char *dir, struct error *err);
