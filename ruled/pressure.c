@@ -24,7 +24,7 @@ static struct task *relief;
 static int64_t allowance, measured_at;
 static bool alarmed, full, paused;
 
-static void on_timer(struct timer *timer);
+static void on_timer(struct timer *fired);
 static struct timer timer = {.run = on_timer};
 
 static bool is_past(int64_t held, int percent, bool was)

@@ -88,9 +88,9 @@ static void aim(struct target *target)
         connector =
             catalog_find(catalog, (struct object_key){BYTES("connector"), BYTES(""), target->connector_id});
     }
-    struct value connector_doc = connector ? object_value(connector, &arena) : UNDEFINED;
     struct destination to = {OUTBOX_STOPPED, kind_find(value_bytes(value_get(doc, "type"))),
                              .action = object->doc};
+    struct value connector_doc = connector ? object_value(connector, &arena) : UNDEFINED;
     struct error err;
 
     if (!resource_opts_load(value_get(doc, "resource_opts"), &arena, &to.options, &err) || !to.kind) {
