@@ -77,6 +77,13 @@ static void block_feed(void *context, struct call *call, struct value arguments)
     call_reply(call, UNDEFINED);
 }
 
+static void tick_feed(void *context, struct call *call, struct value arguments)
+{
+    (void)context, (void)arguments;
+    feed_tick();
+    call_reply(call, UNDEFINED);
+}
+
 static void report_own_alarm(struct value alarm)
 {
     report_alarm(role_names[ROLE_MQTTD], alarm);
@@ -94,6 +101,7 @@ static const struct method methods[] = {
     {"catalog.apply", apply_catalog},
     {"catalog.snapshot", snapshot_catalog},
     {"feed.block", block_feed},
+    {"feed.tick", tick_feed},
     {"status", report_status},
     {0},
 };

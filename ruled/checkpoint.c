@@ -14,6 +14,9 @@ static const char *const migrations[] = {
     "CREATE TABLE segments (id INTEGER PRIMARY KEY, queue TEXT, count INTEGER, bytes INTEGER, rows BLOB);"
     "CREATE INDEX segments_by_queue ON segments (queue, id, count, bytes);"
     "CREATE TABLE progress (id INTEGER PRIMARY KEY, count INTEGER, bytes INTEGER, settled BLOB);"
+    "CREATE TABLE states (tenant TEXT, rule TEXT, print INTEGER, is_snapshot INTEGER, durable INTEGER, data "
+    "BLOB);"
+    "CREATE INDEX states_by_rule ON states (tenant, rule);"
     "CREATE TABLE dead_letters (id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER, rule TEXT, action TEXT,"
     "                           step INTEGER, reason TEXT, row BLOB);",
     NULL,

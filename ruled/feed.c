@@ -9,6 +9,7 @@
 #include "ruled/rules/engine.h"
 #include "ruled/rules/ruleset.h"
 #include "ruled/targets.h"
+#include "ruled/ticker.h"
 
 enum {
     WINDOW_BYTES = 2 * MIB,
@@ -82,7 +83,7 @@ static void take_marker(struct bytes packed)
     SCOPED(arena) arena = {0};
     struct value change;
     if (value_unpack(&arena, packed, &change))
-        catalog_apply(ruleset_catalog(), change);
+        engine_change_rules(change);
 }
 
 /* Evaluates what lies past `taken`, and returns how far it came: rules can make far more than they read. */
@@ -90,10 +91,9 @@ static uint64_t evaluate(const struct batch_record *batch, uint64_t taken)
 {
     struct bytes rest = batch->records;
     struct message message = {.id = {batch->epoch, batch->first}};
-    engine_start_batch();
     for (struct record record; record_read(&rest, &record);) {
         if (record.type == RECORD_TIME) {
-            message.time = record.time.time;
+            engine_set_time(message.time = record.time.time);
         } else if (record.type == RECORD_ORIGIN) {
             message.origin = record.origin;
         } else if (record.type == RECORD_MARKER) {
@@ -132,7 +132,7 @@ static void on_rules(void *context, struct value snapshot, const struct error *e
     if (err || !first)
         return;
     log_warn("the stored rules differ from mqttd's; taking its copy");
-    catalog_apply(ruleset_catalog(), snapshot);
+    engine_change_rules(snapshot);
     excused_rules = first->batch.rules;
     checkpoint_soon();
     loop_defer(feed_reader());
@@ -238,6 +238,12 @@ static void on_down(void *context, struct peer *peer)
     worker_leave(peer);
 }
 
+static void ask_for_tick(void)
+{
+    if (mqttd)
+        peer_call(mqttd, "feed.tick", UNDEFINED, NULL, NULL);
+}
+
 static void report_alarm(struct value alarm)
 {
     if (mqttd)
@@ -253,6 +259,7 @@ bool feed_open(const struct settings *settings, struct error *err)
     for (size_t i = 0; i < stored.len / sizeof(struct position); i++)
         VECTOR_ADD(&reached.of, ((const struct position *)stored.data)[i]);
     checkpoint_add_saver(save_positions);
+    ticker_open(ask_for_tick);
     excused_rules = catalog_digest(ruleset_catalog());
 
     static const struct link_options options = {ROLE_RULED, .up = on_up, .down = on_down,

@@ -6,7 +6,6 @@
 #include "ruled/outbox/dead_letters.h"
 #include "ruled/pressure.h"
 #include "ruled/rules/engine.h"
-#include "ruled/rules/ruleset.h"
 #include "ruled/targets.h"
 
 enum { STOP_WAIT_MS = 2000, STOP_POLL_MS = 5 };
@@ -18,9 +17,9 @@ static bool start(const struct settings *settings, const char *instance, struct 
     (void)instance;
     dead_letters_open(engine_replay_step);
     pressure_open(settings, feed_report_blocked, feed_reader());
-    return checkpoint_open(settings, err) && engine_open(settings, err) &&
-           outboxes_open(targets_on_trouble, feed_reader(), err) && targets_open(err) && ruleset_open(err) &&
-           feed_open(settings, err) && control_open(settings, err);
+    return checkpoint_open(settings, err) && outboxes_open(targets_on_trouble, feed_reader(), err) &&
+           targets_open(err) && engine_open(settings, err) && feed_open(settings, err) &&
+           control_open(settings, err);
 }
 
 /* Waiting for the verdicts that are under way saves sending those rows twice. */

@@ -1,5 +1,6 @@
 #include "mqttd/feed/feed.h"
 
+#include "common/clock.h"
 #include "common/loop.h"
 #include "mqttd/config.h"
 #include "mqttd/feed/outlet.h"
@@ -132,13 +133,26 @@ struct id feed_add(const struct message *message)
     return (struct id){feed.epoch, feed.sequence};
 }
 
-void feed_mark(struct bytes change, uint64_t rules_digest)
+/* A batch of its own that takes one position, and starts with the time. */
+static void start_lone_batch(enum batch_need need)
 {
     feed_seal();
-    record_write(&feed.records, RECORD_MARKER, &(struct marker_record){change});
-    feed.need = BATCH_MARKER;
+    record_write(&feed.records, RECORD_TIME, &(struct time_record){clock_wall()});
+    feed.need = need;
     feed.count++;
     feed.sequence++;
+}
+
+void feed_tick(void)
+{
+    start_lone_batch(BATCH_FLEETING);
+    feed_seal();
+}
+
+void feed_mark(struct bytes change, uint64_t rules_digest)
+{
+    start_lone_batch(BATCH_MARKER);
+    record_write(&feed.records, RECORD_MARKER, &(struct marker_record){change});
     feed_seal();
     feed.rules = rules_digest;
 }

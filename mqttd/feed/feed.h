@@ -18,4 +18,5 @@ uint64_t feed_dropped(void);
 struct id feed_add(const struct message *message);
 /* The same for a packed change to the rules, which leaves them with that digest. */
 void feed_mark(struct bytes change, uint64_t rules_digest);
+void feed_tick(void); /* tells the rules the time, behind all that waits */
 void feed_seal(void); /* ends the open batch now, rather than with the turn */

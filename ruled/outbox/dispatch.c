@@ -13,6 +13,11 @@ static bool window_is_open(const struct outbox *outbox)
     return outbox->calls < (one_at_a_time ? 1 : (uint64_t)outbox->to.options.inflight_window);
 }
 
+static bool may_leave(const struct outbox *outbox, const struct entry *entry)
+{
+    return entry && (!outbox->held_back.first || entry->number < outbox->held_back.first);
+}
+
 static uint64_t batch_size(const struct destination *to)
 {
     int64_t asked = to->options.batch_size, natural = MAX(to->kind->natural_batch, 1);
@@ -36,7 +41,7 @@ static void lend(struct outbox *outbox, struct worker *worker, struct entry *ent
 {
     struct lease *lease = NEW(lease);
     lease->outbox = outbox;
-    while (entry && lease->amount.rows < most &&
+    while (may_leave(outbox, entry) && lease->amount.rows < most &&
            lease->amount.bytes < (uint64_t)outbox->to.options.batch_bytes.bytes) {
         struct entry *next = LIST_ITEM(entry->node.next, entry, node);
         queue_take(&outbox->queue, entry, &lease->entries);
@@ -56,10 +61,11 @@ int64_t dispatch_rows(struct outbox *outbox, int64_t now)
 {
     struct queue *queue = &outbox->queue;
     struct worker *worker;
-    while (queue->ready.first && window_is_open(outbox) && (worker = workers_choose(outbox))) {
+    while (may_leave(outbox, LIST_HEAD_ITEM(&queue->ready, entry, node)) && window_is_open(outbox) &&
+           (worker = workers_choose(outbox))) {
         struct entry *first = LIST_HEAD_ITEM(&queue->ready, entry, node);
         struct entry *scout = retry_scout(&outbox->retry, queue, keeps_order(outbox));
-        if (scout) {
+        if (may_leave(outbox, scout)) {
             outbox->retry.scout_next = false;
             lend(outbox, worker, scout, 1, true);
             continue;

@@ -138,6 +138,38 @@ void outbox_add(struct outbox *outbox, const struct row *row, struct tally *tall
     loop_defer(&outbox->dispatch);
 }
 
+void outbox_hold_back_next(struct outbox *outbox)
+{
+    outbox->held_back.last = queue_next_number(&outbox->queue);
+    outbox->held_back.first = outbox->held_back.first ?: outbox->held_back.last;
+    outbox->held_back.is_growing = true;
+    checkpoint_now();
+}
+
+struct release {
+    struct outbox *outbox;
+    uint64_t last;
+};
+
+static void let_go(void *context)
+{
+    struct release *release = context;
+    struct outbox *outbox = release->outbox;
+    bool more_are_held = outbox->held_back.is_growing || outbox->held_back.last > release->last;
+    outbox->held_back.first = more_are_held ? MIN(release->last + 1, outbox->held_back.last) : 0;
+    loop_defer(&outbox->dispatch);
+    outbox_drop(outbox);
+    free(release);
+}
+
+static void let_go_after_checkpoint(struct outbox *outbox)
+{
+    struct release *release = NEW(release);
+    *release = (struct release){outbox_hold(outbox->queue.name), outbox->held_back.last};
+    outbox->held_back.is_growing = false;
+    checkpoint_then(let_go, release);
+}
+
 static void judge_rows(struct outbox *outbox, struct lease *lease, const struct verdict_record *verdict)
 {
     struct retry *retry = &outbox->retry;
@@ -301,8 +333,11 @@ void outboxes_set_moving(bool moving)
 
 static void save_queues(bool is_last)
 {
-    LIST_EACH(outbox, &all, outbox, node)
+    LIST_EACH(outbox, &all, outbox, node) {
         queue_save(&outbox->queue, is_last);
+        if (outbox->held_back.is_growing)
+            let_go_after_checkpoint(outbox);
+    }
 }
 
 static struct queue *queue_named(struct bytes name)

@@ -42,6 +42,10 @@ struct outbox {
     struct amount leased;
     VECTOR(struct share) shares;
     uint64_t released; /* rows of a batch that is due, yet to be leased */
+    struct {
+        uint64_t first, last; /* entry numbers; first is 0 if there are none */
+        bool is_growing;      /* since the last checkpoint */
+    } held_back;
     struct retry retry;
     struct task dispatch;
     struct timer timer;
@@ -74,6 +78,9 @@ void outbox_note_good_probe(struct outbox *outbox);
 
 /* Copies the row and counts its fate in the tally, which may be NULL. */
 void outbox_add(struct outbox *outbox, const struct row *row, struct tally *tally, bool durable);
+
+/* The next row that is added, and any behind it, will not leave until a checkpoint holds it. */
+void outbox_hold_back_next(struct outbox *outbox);
 
 /* Settles or requeues the rows of a lease that has ended. Without a verdict they go back, untried. */
 struct lease;

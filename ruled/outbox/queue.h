@@ -77,6 +77,12 @@ static inline struct amount queue_amount(const struct queue *queue)
                            queue->in_memory.bytes + queue->stored.bytes + queue->in_tail.bytes};
 }
 
+/* The number that the next row to be appended will have as an entry. */
+static inline uint64_t queue_next_number(const struct queue *queue)
+{
+    return queue->last_number + queue->stored.rows + queue->in_tail.rows + 1;
+}
+
 static inline struct bytes entry_record(const struct entry *entry)
 {
     return (struct bytes){entry->record, entry->len};

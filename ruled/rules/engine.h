@@ -1,13 +1,15 @@
-/* engine: takes one message through the rules, and each of their rows through their actions.
+/* engine: takes the feed's messages, and its time, through the rules.
  * A republished row meets the next rule here, at once, so a whole chain replays with the same keys. */
 #pragma once
 
 #include "ruled/rules/rule.h"
 
+/* Also opens the ruleset. */
 MUST_USE bool engine_open(const struct settings *settings, struct error *err);
 
-void engine_start_batch(void); /* reads the clock for the messages that follow */
+void engine_set_time(int64_t time); /* the feed's, for what follows; closes the windows that are due */
 void engine_take(const struct message *message);
+void engine_change_rules(struct value change);
 
 bool engine_replay_step(const struct row *row, size_t step);
 

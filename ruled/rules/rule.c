@@ -6,6 +6,7 @@
 #include "common/packed.h"
 #include "common/topic.h"
 #include "ruled/rules/republish.h"
+#include "ruled/rules/state.h"
 
 enum { MOST_ACTIONS = 1024 };
 
@@ -111,12 +112,19 @@ static void choose_filters(struct rule *rule, const char *topic_filter)
     }
 }
 
-static uint64_t fingerprint(struct arena *scratch, const struct rule *rule, const struct rule_doc *doc)
+static uint64_t hash_values(struct arena *scratch, const struct value *values, size_t count)
 {
-    struct value parts[] = {value_string(rule->tenant), value_string(rule->id), value_text(doc->sql),
-                            value_int(doc->dialect), doc->actions};
-    struct bytes text = json_text(scratch, value_array(parts, ARRAY_LEN(parts)));
+    struct bytes text = json_text(scratch, value_array(values, count));
     return XXH3_64bits(text.data, text.len);
+}
+
+static void take_fingerprints(struct arena *scratch, struct rule *rule, const struct rule_doc *doc)
+{
+    struct value query[] = {value_text(doc->sql), value_int(doc->dialect)};
+    rule->query_print = hash_values(scratch, query, ARRAY_LEN(query));
+    struct value whole[] = {value_string(rule->tenant), value_string(rule->id), value_uint(rule->query_print),
+                            doc->actions};
+    rule->fingerprint = hash_values(scratch, whole, ARRAY_LEN(whole));
 }
 
 struct rule *rule_compile(struct object_key key, struct value given, struct error *err)
@@ -138,7 +146,7 @@ struct rule *rule_compile(struct object_key key, struct value given, struct erro
     rule->tenant = arena_copy(&rule->arena, key.tenant);
     rule->id = arena_copy(&rule->arena, key.id);
     rule->enabled = doc.enable;
-    rule->fingerprint = fingerprint(&scratch, rule, &doc);
+    take_fingerprints(&scratch, rule, &doc);
     rule->query = doc.sql ? query_compile(bytes_of(doc.sql), doc.dialect, err) : NULL;
     if ((doc.sql && !rule->query) || !compile_steps(rule, &doc, err))
         return NULL;
@@ -180,6 +188,23 @@ bool rule_evaluate(const struct rule *rule, struct input *input, struct value *r
     return !(input->message->flags & MESSAGE_EVENT) ||
            value_unpack(input->arena, input->message->payload, row) ||
            error_set(err, ERR_DAMAGED, "the event cannot be read");
+}
+
+bool rule_feed(const struct rule *rule, struct input *input, emit_fn *emit, void *context)
+{
+    if (rule->query)
+        return query_feed(rule->query, rule->state ? rule->state->query : NULL, rule->id, input, emit,
+                          context);
+    struct value rows;
+    struct error err;
+    bool passed = rule_evaluate(rule, input, &rows, &err);
+    emit(context, rows, passed ? NULL : &err);
+    return passed;
+}
+
+void rule_advance(const struct rule *rule, struct input *input, emit_fn *emit, void *context)
+{
+    query_advance(rule->query, rule->state->query, rule->id, input, emit, context);
 }
 
 /* SELECT * of a JSON object gives the publisher's own text, so even numbers that no value can hold pass. */

@@ -16,12 +16,17 @@ struct rule {
     struct arena arena;
     struct bytes tenant, id;
     uint64_t fingerprint; /* of all that decides its rows: a rule that is changed gives them other keys */
+    uint64_t query_print; /* of all that decides its state, which a change to anything else keeps */
     bool enabled;
+    bool looks_up; /* its rows depend on something outside the message and its own state */
     struct texts from;
     struct query *query; /* NULL passes each payload on untouched */
     struct step *steps;
     size_t step_count;
-    struct tally *tally; /* once it is installed */
+
+    /* Once it is installed. */
+    struct tally *tally;
+    struct rule_state *state; /* NULL if it needs none */
 };
 
 /* Has no effect on anything else, so it also serves to check a document. NULL and *err on failure. */
@@ -36,6 +41,10 @@ bool rule_reads(const struct rule *rule, struct bytes topic);
 /* An array of rows. A rule without SQL gives one, undefined, which stands for the payload. */
 MUST_USE bool rule_evaluate(const struct rule *rule, struct input *input, struct value *rows,
                             struct error *err);
+
+/* As query_feed() and query_advance(), with the rule's own state. */
+bool rule_feed(const struct rule *rule, struct input *input, emit_fn *emit, void *context);
+void rule_advance(const struct rule *rule, struct input *input, emit_fn *emit, void *context);
 
 /* One row, on its way through its rule's steps. */
 struct result {

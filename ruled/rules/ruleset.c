@@ -1,9 +1,11 @@
 #include "ruled/rules/ruleset.h"
 
 #include "common/alarm.h"
+#include "common/clock.h"
 #include "common/trie.h"
 #include "proto/event.h"
 #include "ruled/checkpoint.h"
+#include "ruled/rules/state.h"
 
 struct tenant {
     struct bytes name;
@@ -20,6 +22,7 @@ struct readers {
 
 static struct catalog *catalog;
 static struct map tenants;
+static int64_t change_time;
 
 static struct trie *filters_of(struct bytes name)
 {
@@ -86,10 +89,18 @@ static void on_changed(void *context, struct object *object)
     for (size_t i = 0; old && old->enabled && i < old->from.count; i++)
         stop_reading(old, i);
     object->data = object->doc.data ? install(object, old) : NULL;
+    state_hand_over(old, object->data, change_time);
+}
+
+void ruleset_apply(struct value change, int64_t now)
+{
+    change_time = now;
+    catalog_apply(catalog, change);
 }
 
 bool ruleset_open(struct error *err)
 {
+    change_time = clock_wall();
     catalog = catalog_open("rules", checkpoint_store(), on_changed, NULL, err);
     return catalog != NULL;
 }

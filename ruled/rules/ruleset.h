@@ -5,6 +5,7 @@
 
 MUST_USE bool ruleset_open(struct error *err);
 struct catalog *ruleset_catalog(void);
+void ruleset_apply(struct value change, int64_t now); /* new windows start at `now` */
 struct rule *ruleset_find(struct bytes tenant, struct bytes id);
 
 /* Visits, once, each enabled rule of the message's tenant that reads its topic. */

@@ -1,0 +1,137 @@
+#include "ruled/rules/steps.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "ruled/outbox/dead_letters.h"
+#include "ruled/rules/republish.h"
+
+/* Leaves room for the log's own prefix in a line of 1,024. */
+enum { LONGEST_CONSOLE_TEXT = 960 };
+/* Of the rows that come of one publish, which are all in memory at once. */
+enum { MOST_OUTPUT = 256 * MIB };
+
+static struct id row_key(const struct emission *emission, uint64_t step)
+{
+    uint64_t parts[] = {emission->seed.high, emission->seed.low, emission->rule->fingerprint,
+                        step << 32 | emission->count};
+    XXH128_hash_t hash = XXH3_128bits(parts, sizeof(parts));
+    return (struct id){hash.high64, hash.low64};
+}
+
+static void send_row(const struct emission *emission, struct outbox *outbox, const struct row *row)
+{
+    const struct message *message = &row->message;
+    emission->lineage.spent->output +=
+        message->topic.len + message->payload.len + message->properties.len + row->body.len;
+    if (emission->lineage.held)
+        outbox_hold_back_next(outbox);
+    outbox_add(outbox, row, emission->rule->tally, emission->lineage.durable);
+}
+
+static struct row make_row(const struct emission *emission, struct result *result, struct id key,
+                           bool with_payload)
+{
+    result_encode(result);
+    struct row row = {*result->input->message, result->body, result->exact, result->rule->id,
+                      emission->queued};
+    row.message.id = key;
+    if (!with_payload)
+        row.message.payload = (struct bytes){0};
+    else if (row.message.flags & MESSAGE_EVENT)
+        row.message.payload = result->body;
+    row.message.flags &= ~(uint64_t)MESSAGE_EVENT;
+    if (result->row.type == VALUE_UNDEFINED)
+        row.message.flags |= ROW_UNTOUCHED;
+    return row;
+}
+
+static void fail_step(const struct emission *emission, struct result *result, size_t step, struct id key,
+                      const char *reason)
+{
+    const struct rule *rule = result->rule;
+    rule->tally->count.actions_failed++;
+    tally_note_failure(rule->tally, result->input->message, reason);
+    log_limited(LEVEL_WARN, "rule %s cannot republish: %s", rule->id.data, reason);
+    if (!emission->lineage.durable)
+        return;
+    SCOPED(buffer) record = {0};
+    struct row row = make_row(emission, result, key, true);
+    record_write(&record, RECORD_ROW, &row);
+    emission->lineage.spent->output += record.len;
+    rule->steps[step].outbox->buried_recently++;
+    dead_letters_add(BYTES("republish"), (int64_t)step, buffer_bytes(&record), reason);
+}
+
+void steps_republish(const struct emission *emission, struct result *result, size_t step, struct id key)
+{
+    const struct rule *rule = result->rule;
+    struct row row = {
+        .message = {key, result->input->message->time,
+                    .origin = {rule->id, rule->tenant.len ? rule->tenant : (struct bytes){0}}},
+        .queued = emission->queued,
+    };
+    struct error err;
+    if (!republish_render(rule->steps[step].republish, result, &row.message, &err)) {
+        fail_step(emission, result, step, key, err.message);
+        return;
+    }
+    row.message.flags |= result->input->message->flags & MESSAGE_UNREPORTED;
+    send_row(emission, rule->steps[step].outbox, &row);
+    if (!(row.message.flags & MESSAGE_DIRECT))
+        engine_pass_on(emission, &row.message);
+}
+
+static void write_to_log(struct result *result, bool whole_row)
+{
+    const struct message *message = result->input->message;
+    result->rule->tally->count.actions_success++;
+    if (!log_wants(LEVEL_INFO))
+        return;
+    struct arena *arena = result->input->arena;
+    struct value event =
+        OBJECT(arena, {"rule", value_string(result->rule->id)}, {"topic", value_string(message->topic)},
+               {"clientid", value_string(message->origin.clientid)},
+               {"qos", value_uint(message->flags & MESSAGE_QOS)});
+    if (!whole_row) {
+        log_info("%s", json_text(arena, event).data);
+        return;
+    }
+    result_encode(result);
+    SCOPED(buffer) line = {0};
+    buffer_printf(&line, "rule %s: ", result->rule->id.data);
+    if (bytes_are_utf8(result->body) && !bytes_contain(result->body, BYTES("\0")))
+        buffer_add(&line, result->body);
+    else
+        json_escape(&line, result->body);
+    struct bytes shown = bytes_head_of_text(buffer_bytes(&line), LONGEST_CONSOLE_TEXT);
+    log_info("%.*s", SHOW(shown));
+}
+
+static void take_steps(const struct emission *emission, struct result *result)
+{
+    const struct rule *rule = emission->rule;
+    rule->tally->count.actions_total += rule->step_count;
+    for (size_t i = 0; i < rule->step_count; i++) {
+        const struct step *step = &rule->steps[i];
+        if (emission->lineage.spent->output >= MOST_OUTPUT) {
+            rule->tally->count.actions_failed++;
+            tally_note_failure(rule->tally, result->input->message,
+                               "one publish has led to over 256 MB of rows");
+            log_limited(LEVEL_WARN, "rule %s loses rows: one publish has led to over 256 MB", rule->id.data);
+        } else if (step->type == STEP_FORWARD) {
+            struct row row = make_row(emission, result, row_key(emission, i), step->outbox->wants_payload);
+            send_row(emission, step->outbox, &row);
+        } else if (step->type == STEP_REPUBLISH) {
+            steps_republish(emission, result, i, row_key(emission, i));
+        } else {
+            write_to_log(result, step->type == STEP_CONSOLE);
+        }
+    }
+}
+
+void steps_take(struct emission *emission, struct value rows)
+{
+    for (uint32_t i = 0; i < rows.len; i++, emission->count++)
+        take_steps(emission, &(struct result){emission->rule, emission->input, rows.items[i]});
+}
