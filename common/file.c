@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -82,4 +83,17 @@ void file_sync_entry(const char *path)
 {
     SCOPED(arena) arena = {0};
     file_sync(parent_of(&arena, path));
+}
+
+bool file_is_within(const char *real_path, struct texts directories)
+{
+    for (size_t i = 0; i < directories.count; i++) {
+        char directory[PATH_MAX];
+        if (!realpath(directories.items[i], directory))
+            continue;
+        size_t len = strlen(directory);
+        if (strncmp(real_path, directory, len) == 0 && (real_path[len] == '/' || !real_path[len] || len == 1))
+            return true;
+    }
+    return false;
 }

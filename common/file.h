@@ -3,8 +3,7 @@
 
 #include <sys/types.h>
 
-#include "common/arena.h"
-#include "common/error.h"
+#include "common/fields.h"
 
 /* Reads up to 64 MiB into the arena, followed by a NUL. ERR_NOT_FOUND if there is no such file. */
 MUST_USE bool file_read(struct arena *arena, const char *path, struct bytes *out, struct error *err);
@@ -19,3 +18,6 @@ MUST_USE bool file_make_dir(const char *path, mode_t mode, struct error *err);
 void file_sync(const char *path);
 /* Makes the creation, removal or renaming of `path` survive a power cut. */
 void file_sync_entry(const char *path);
+
+/* Whether a path that realpath() gave is one of the directories, or lies inside one. */
+bool file_is_within(const char *real_path, struct texts directories);

@@ -28,6 +28,7 @@ common = declare_dependency(
       'buffer.c',
       'bytes.c',
       'clock.c',
+      'cron.c',
       'daemon.c',
       'disk.c',
       'encode.c',

@@ -35,26 +35,13 @@ static bool read_variable(const struct secrets_settings *reach, const char *name
     return true;
 }
 
-static bool is_within_reach(const struct secrets_settings *reach, const char *real_path)
-{
-    for (size_t i = 0; i < reach->directories.count; i++) {
-        char directory[PATH_MAX];
-        if (!realpath(reach->directories.items[i], directory))
-            continue;
-        size_t len = strlen(directory);
-        if (strncmp(real_path, directory, len) == 0 && (real_path[len] == '/' || len == 1))
-            return true;
-    }
-    return false;
-}
-
 static bool read_file(const struct secrets_settings *reach, const char *path, struct arena *arena,
                       struct bytes *out, struct error *err)
 {
     char real_path[PATH_MAX];
     struct stat status;
     /* One answer for both faults, so that a reference cannot tell which files exist elsewhere. */
-    if (path[0] != '/' || !realpath(path, real_path) || !is_within_reach(reach, real_path))
+    if (path[0] != '/' || !realpath(path, real_path) || !file_is_within(real_path, reach->directories))
         return error_set(err, ERR_NOT_FOUND, "not the absolute path of a file inside secrets.directories");
     if (stat(real_path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > SECRET_MAX_LEN)
         return error_set(err, ERR_INVALID, "not a regular file of at most 64KB");

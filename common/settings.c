@@ -174,6 +174,12 @@ static const struct field rules_engine_fields[] = {
     {0},
 };
 
+static const struct field streams_fields[] = {
+    FIELD(streams_settings, directories, .preset = "[]",
+          .doc = "File streams and tables may read only inside these. A relative path starts at the first."),
+    {0},
+};
+
 static bool check_tcp_endpoint(struct bytes text, struct error *err)
 {
     return bytes_start(text, BYTES("tcp://")) || error_set(err, ERR_INVALID, "expected tcp://host:port");
@@ -206,6 +212,7 @@ const struct field settings_fields[] = {
     FIELD(settings, session, .fields = session_fields),
     FIELD(settings, sys, .fields = sys_fields),
     FIELD(settings, rules_engine, .fields = rules_engine_fields, .alias = "rules"),
+    FIELD(settings, streams, .fields = streams_fields),
     FIELD(settings, sinkd, .fields = sinkd_fields),
     FIELD(settings, secrets, .fields = secrets_fields),
     {0},

@@ -66,6 +66,10 @@ struct rules_engine_settings {
     const char *spill_dir; /* always refused, with the reason */
 };
 
+struct streams_settings {
+    struct texts directories;
+};
+
 struct sinkd_instance {
     const char *name;
     struct texts connectors;
@@ -86,6 +90,7 @@ struct settings {
     struct session_settings session;
     struct sys_settings sys;
     struct rules_engine_settings rules_engine;
+    struct streams_settings streams;
     struct sinkd_settings sinkd;
     struct secrets_settings secrets;
 };

@@ -15,6 +15,7 @@ proto = declare_dependency(
       'kinds/ssl.c',
       'kinds/url.c',
       'link.c',
+      'local_broker.c',
       'message.c',
       'mqtt/codes.c',
       'mqtt/decode.c',
