@@ -97,6 +97,8 @@ static void check_silence(struct deadline *deadline)
 
 void client_mark_connected(struct client *client)
 {
+    if (!client->keep_alive)
+        connection_keep_alive(&client->connection);
     client->state = CLIENT_CONNECTED;
     connected++;
     client->connected_at = clock_wall();

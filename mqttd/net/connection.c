@@ -257,6 +257,11 @@ void connection_close(struct connection *connection)
     touch(connection);
 }
 
+void connection_keep_alive(struct connection *connection)
+{
+    setsockopt(connection->fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+}
+
 void connection_pause(struct connection *connection)
 {
     connection->paused = true;

@@ -37,6 +37,9 @@ void connections_flush(void); /* now, rather than at the end of the turn */
 void connection_open(struct connection *connection, struct listener *listener, int fd, struct remote remote);
 void connection_close(struct connection *connection); /* at the end of the turn, after one last write */
 
+/* Has the kernel look for a far end that vanished, which a silent connection would never show. */
+void connection_keep_alive(struct connection *connection);
+
 void connection_pause(struct connection *connection);
 void connection_resume(struct connection *connection);
 bool connection_has_input(const struct connection *connection); /* that was left unused */

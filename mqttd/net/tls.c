@@ -105,12 +105,6 @@ static int write_outgoing(BIO *bio, const char *data, size_t len, size_t *writte
     return true;
 }
 
-static long control(BIO *bio, int command, long number, void *pointer)
-{
-    (void)bio, (void)number, (void)pointer;
-    return command == BIO_CTRL_FLUSH;
-}
-
 void tls_leave_socket(SSL *tls)
 {
     static BIO *memory;
@@ -118,7 +112,7 @@ void tls_leave_socket(SSL *tls)
         BIO_METHOD *method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "memory");
         BIO_meth_set_read_ex(method, read_incoming);
         BIO_meth_set_write_ex(method, write_outgoing);
-        BIO_meth_set_ctrl(method, control);
+        BIO_meth_set_ctrl(method, BIO_meth_get_ctrl(BIO_s_null()));
         memory = BIO_new(method);
     }
     BIO_up_ref(memory);

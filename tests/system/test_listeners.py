@@ -6,6 +6,7 @@ import socket
 import struct
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from paho.mqtt import client as paho
@@ -86,6 +87,17 @@ def test_max_connections_holds_for_each_listener_and_counts_handshakes(start_lis
         assert f"listeners.{name}.max_connections is reached" in listeners.weir.log
         silent.close()
         wait_until(lambda: admits(name), "the place to be free again")
+
+
+def test_only_a_client_without_keep_alive_is_probed_by_the_kernel(broker):
+    def has_keep_alive_timer(client):
+        ends = f":{broker.mqtt_port:04X} 0100007F:{client.socket.getsockname()[1]:04X} "
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines() if ends in line]
+        return any(row[5].startswith("02:") for row in rows)
+
+    timed, untimed = broker.mqtt(keep_alive=600), broker.mqtt(keep_alive=0)
+    wait_until(lambda: has_keep_alive_timer(untimed), "the kernel's timer")
+    assert not has_keep_alive_timer(timed)
 
 
 def peer_seen_by_rules(weir):

@@ -1,13 +1,15 @@
 """Certificates, for MQTT and for the API: checking them, asking for them and replacing them."""
 import http.client
+import re
 import signal
 import socket
 import ssl
 import subprocess
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
-from support import HOST, PATIENCE, WEIR, wait_until
+from support import BUILD, HOST, PATIENCE, WEIR, wait_until
 from support.listeners import read_to_end
 
 VERSIONS = ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3
@@ -68,6 +70,23 @@ def test_a_session_is_resumed(start_listeners, pki, version):
     context.maximum_version = version
     session = listeners.mqtt("tls", context=context).socket.session
     assert listeners.mqtt("tls", context=context, session=session).socket.session_reused
+
+
+def test_an_idle_connection_holds_no_record_buffers(listeners, pki):
+    def kib_in_use():
+        status = Path(f"/proc/{listeners.weir.pid('mqttd')}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
+
+    if "sanitize" in BUILD.name:
+        pytest.skip("the sanitizer holds on to freed memory")
+    context, before = pki.client_context(), kib_in_use()
+    for _ in range(200):
+        client = listeners.mqtt("tls", context=context)
+        client.subscribe("t")
+        client.publish("t", bytes(16_000))
+        client.receive()
+        client.unsubscribe("t")
+    assert (kib_in_use() - before) / 200 < 32  # the two buffers alone take more
 
 
 @pytest.mark.filterwarnings("ignore:ssl.TLSVersion")
