@@ -4,6 +4,8 @@
 
 #define V1 "/api/v1"
 #define V5 "/api/v5"
+#define USERS V5 "/authentication/{authenticator}/users"
+#define ACLS V5 "/authorization/sources/built_in_database/rules"
 #define CHANGES .changes = true
 #define CONNECTORS .subject = OBJECT_CONNECTOR
 #define ACTIONS .subject = OBJECT_ACTION
@@ -66,6 +68,45 @@ static const struct route routes[] = {
     {"POST", V5 "/actions_probe", targets_probe, ADMINISTRATOR, "Try an action without storing it.", ACTIONS},
     {"GET", V5 "/actions_summary", targets_summarize, VIEWER, "Each action's status and rules.", ACTIONS},
     {"GET", V5 "/action_types", targets_types, VIEWER, "List the types of connectors and actions."},
+
+    {"GET", V1 "/auth/users", users_v1_list, VIEWER, "List the users."},
+    {"POST", V1 "/auth/users", users_v1_create, ADMINISTRATOR, "Create a user.", CHANGES},
+    {"DELETE", V1 "/auth/users/{id}", users_delete, ADMINISTRATOR, "Delete a user.", CHANGES},
+    {"GET", V1 "/auth/acls", acls_v1_list, VIEWER, "List the access rules, in order."},
+    {"POST", V1 "/auth/acls", acls_v1_create, ADMINISTRATOR, "Append an access rule.", CHANGES},
+    {"DELETE", V1 "/auth/acls/{id}", acls_v1_delete, ADMINISTRATOR, "Delete one by its index.", CHANGES},
+    {"GET", V5 "/authentication", authenticators_list, VIEWER, "Show the built-in user database."},
+    {"POST", V5 "/authentication", authenticators_create, ADMINISTRATOR, "Confirm its settings."},
+    {"GET", USERS, users_list, VIEWER, "List the users, by page."},
+    {"POST", USERS, users_create, ADMINISTRATOR, "Create a user.", CHANGES},
+    {"GET", USERS "/{id}", users_read, VIEWER, "Show a user."},
+    {"PUT", USERS "/{id}", users_update, ADMINISTRATOR, "Change the fields given.", CHANGES},
+    {"DELETE", USERS "/{id}", users_delete, ADMINISTRATOR, "Delete a user.", CHANGES},
+    {"DELETE", ACLS, acls_clear, ADMINISTRATOR, "Delete every access rule.", CHANGES},
+    {"GET", ACLS "/all", acls_general_read, VIEWER, "List the rules for everyone."},
+    {"POST", ACLS "/all", acls_general_append, ADMINISTRATOR, "Append to them.", CHANGES},
+    {"DELETE", ACLS "/all", acls_general_clear, ADMINISTRATOR, "Delete them.", CHANGES},
+    {"GET", ACLS "/users", acls_lists_list, VIEWER, "List each user's rules, by page."},
+    {"POST", ACLS "/users", acls_lists_create, ADMINISTRATOR, "Give users rules.", CHANGES,
+     .takes_array = true},
+    {"GET", ACLS "/users/{id}", acls_lists_read, VIEWER, "Show a user's rules."},
+    {"PUT", ACLS "/users/{id}", acls_lists_replace, ADMINISTRATOR, "Replace them.", CHANGES},
+    {"DELETE", ACLS "/users/{id}", acls_lists_delete, ADMINISTRATOR, "Delete them.", CHANGES},
+    {"GET", ACLS "/clients", acls_lists_list, VIEWER, "List each client's rules, by page."},
+    {"POST", ACLS "/clients", acls_lists_create, ADMINISTRATOR, "Give clients rules.", CHANGES,
+     .takes_array = true},
+    {"GET", ACLS "/clients/{id}", acls_lists_read, VIEWER, "Show a client's rules."},
+    {"PUT", ACLS "/clients/{id}", acls_lists_replace, ADMINISTRATOR, "Replace them.", CHANGES},
+    {"DELETE", ACLS "/clients/{id}", acls_lists_delete, ADMINISTRATOR, "Delete them.", CHANGES},
+    {"GET", V5 "/mt/ns_list", tenants_list, VIEWER, "List the tenants."},
+    {"GET", V5 "/mt/managed_ns_list", tenants_list, VIEWER, "The same."},
+    {"POST", V5 "/mt/ns/{id}", tenants_create, ADMINISTRATOR, "Create a tenant.", CHANGES},
+    {"DELETE", V5 "/mt/ns/{id}", tenants_delete, ADMINISTRATOR, "Delete it and all it holds.", CHANGES},
+    {"GET", V5 "/mt/ns/{id}/config", tenants_read_config, VIEWER, "Show its limits."},
+    {"PUT", V5 "/mt/ns/{id}/config", tenants_update_config, ADMINISTRATOR, "Set them.", CHANGES},
+    {"GET", V5 "/mt/ns/{id}/client_list", tenants_list_clients, VIEWER, "List its client ids."},
+    {"GET", V5 "/mt/ns/{id}/client_count", tenants_count_clients, VIEWER, "Count them."},
+    {"POST", V5 "/mt/ns/{id}/kick_all_clients", tenants_kick_clients, ADMINISTRATOR, "Disconnect them."},
 
     {"GET", V5 "/alarms", alarms_list, VIEWER, "List every daemon's alarms, by page."},
     {"DELETE", V5 "/alarms", alarms_forget, ADMINISTRATOR, "Forget the alarms that have ended."},
@@ -168,5 +209,10 @@ bool routes_admit(struct request *request, struct bytes authorization)
 bool routes_run(struct request *request)
 {
     const struct route *route = request->route;
+    struct value body = request->body;
+    if (route->takes_array ? body.type != VALUE_ARRAY
+                           : body.type != VALUE_OBJECT && body.type != VALUE_UNDEFINED)
+        return error_set(&request->err, ERR_INVALID, "the body must be a JSON %s, not %s",
+                         route->takes_array ? "array" : "object", value_type_name(body));
     return route->changes ? config_take_turn(request, route->handler) : route->handler(request);
 }

@@ -123,12 +123,6 @@ static const struct field logging_fields[] = {
     {0},
 };
 
-static const struct field auth_fields[] = {
-    FIELD(auth_settings, allow_anonymous, .preset = "false",
-          .doc = "Admits MQTT clients without credentials."),
-    {0},
-};
-
 static const struct field session_fields[] = {
     FIELD(
         session_settings, max_offline_queue, .preset = "0", .max = INT32_MAX,
@@ -209,6 +203,8 @@ const struct field settings_fields[] = {
     FIELD(settings, listeners, .fields = listeners_fields),
     FIELD(settings, logging, .fields = logging_fields),
     FIELD(settings, auth, .fields = auth_fields),
+    FIELD(settings, tenants, .fields = tenants_fields),
+    FIELD(settings, quotas, .fields = quotas_fields),
     FIELD(settings, session, .fields = session_fields),
     FIELD(settings, sys, .fields = sys_fields),
     FIELD(settings, rules_engine, .fields = rules_engine_fields, .alias = "rules"),

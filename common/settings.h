@@ -38,8 +38,38 @@ struct logging_settings {
     enum log_level level;
 };
 
+struct auth_jwt_settings {
+    const char *secret, *public_key_file, *jwks_url, *ca_file, *acl_claim;
+    struct duration jwks_refresh;
+    struct text_map claims;
+};
+
+struct auth_http_settings {
+    const char *url, *ca_file;
+    enum auth_method { AUTH_POST, AUTH_GET } method;
+    struct text_map headers, body;
+    struct duration timeout, cache_ttl;
+    int64_t cache_size;
+};
+
 struct auth_settings {
-    bool allow_anonymous;
+    bool enabled, allow_anonymous, use_certificate_name;
+    struct texts superusers;
+    struct auth_jwt_settings jwt;
+    struct auth_http_settings http;
+};
+
+struct tenant_rule {
+    const char *expression, *listener, *username;
+};
+
+struct tenants_settings {
+    struct tables rules; /* of struct tenant_rule */
+};
+
+/* 0: no limit. */
+struct quotas_settings {
+    int64_t max_connections_per_tenant, max_sessions_per_tenant, max_retained_per_tenant;
 };
 
 struct session_settings {
@@ -87,6 +117,8 @@ struct settings {
     struct listeners_settings listeners;
     struct logging_settings logging;
     struct auth_settings auth;
+    struct tenants_settings tenants;
+    struct quotas_settings quotas;
     struct session_settings session;
     struct sys_settings sys;
     struct rules_engine_settings rules_engine;
@@ -96,6 +128,7 @@ struct settings {
 };
 
 extern const struct field settings_fields[];
+extern const struct field auth_fields[], tenants_fields[], quotas_fields[]; /* parts of that */
 
 /* Reads a TOML file into the arena; a NULL path gives the defaults. An error names the key and its line. */
 const struct settings *settings_load(struct arena *arena, const char *path, struct error *err);

@@ -120,3 +120,8 @@ void trie_match_filter(const struct trie *trie, struct bytes filter, trie_visito
 {
     match_filter(trie, filter, true, visit, context);
 }
+
+void trie_each(const struct trie *trie, trie_visitor *visit, void *context)
+{
+    match_filter(trie, BYTES("#"), false, visit, context);
+}

@@ -1,6 +1,8 @@
 #include "mqttd/control.h"
 
 #include "common/alarm.h"
+#include "mqttd/access/calls.h"
+#include "mqttd/access/directory.h"
 #include "mqttd/client/stall.h"
 #include "mqttd/config.h"
 #include "mqttd/events/report.h"
@@ -35,19 +37,33 @@ static void reply_after_commit(struct call *call, uint64_t ticket)
         journal_wait(&late->waiter, ticket);
 }
 
-static bool check_catalog(struct value arguments, struct error *err)
+static const struct copy {
+    const char *name;
+    const struct catalog *(*catalog)(void);
+    bool (*apply)(struct value change, struct error *err);
+    uint64_t (*ticket)(void);
+} copies[] = {
+    {"rules", rules_catalog, rules_apply, rules_ticket},
+    {"access", directory_catalog, directory_apply, directory_ticket},
+};
+
+static const struct copy *find_copy(struct value arguments, struct error *err)
 {
     struct bytes name = value_bytes(value_get(arguments, "catalog"));
-    return bytes_is(name, "rules") ||
-           error_set(err, ERR_NOT_FOUND, "mqttd keeps no catalog \"%.*s\"", SHOW(name));
+    for (size_t i = 0; i < ARRAY_LEN(copies); i++)
+        if (bytes_is(name, copies[i].name))
+            return &copies[i];
+    error_set(err, ERR_NOT_FOUND, "mqttd keeps no catalog \"%.*s\"", SHOW(name));
+    return NULL;
 }
 
 static void apply_catalog(void *context, struct call *call, struct value arguments)
 {
     (void)context;
     struct error err;
-    if (check_catalog(arguments, &err) && rules_apply(arguments, &err))
-        reply_after_commit(call, rules_ticket());
+    const struct copy *copy = find_copy(arguments, &err);
+    if (copy && copy->apply(arguments, &err))
+        reply_after_commit(call, copy->ticket());
     else
         call_fail(call, &err);
 }
@@ -56,8 +72,9 @@ static void snapshot_catalog(void *context, struct call *call, struct value argu
 {
     (void)context;
     struct error err;
-    if (check_catalog(arguments, &err))
-        call_reply(call, catalog_snapshot(rules_catalog(), call_arena(call)));
+    const struct copy *copy = find_copy(arguments, &err);
+    if (copy)
+        call_reply(call, catalog_snapshot(copy->catalog(), call_arena(call)));
     else
         call_fail(call, &err);
 }
@@ -103,6 +120,9 @@ static const struct method methods[] = {
     {"feed.block", block_feed},
     {"feed.tick", tick_feed},
     {"status", report_status},
+    {"tenant.clients", call_tenant_clients},
+    {"tenant.count", call_tenant_count},
+    {"tenant.kick", call_tenant_kick},
     {0},
 };
 

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/topic.h"
+#include "mqttd/access/access.h"
 #include "mqttd/client/client.h"
 #include "mqttd/config.h"
 #include "mqttd/routing/router.h"
@@ -86,7 +87,7 @@ void figures_replay(struct session *session, struct bytes filter, const struct o
     SCOPED(arena) arena = {0};
     SCOPED(buffer) text = {0};
     EACH_MEMBER(figure, read_figures(&arena)) {
-        if (!topic_matches(filter, figure->key))
+        if (!topic_matches(filter, figure->key) || !access_may_receive(session, figure->key, 0, 2))
             continue;
         struct parcel parcel = parcel_of(figure, &text);
         queue_offer(session, &(struct offer){.parcel = &parcel,

@@ -1,4 +1,5 @@
 #include "common/daemon.h"
+#include "mqttd/access/access.h"
 #include "mqttd/client/stall.h"
 #include "mqttd/config.h"
 #include "mqttd/control.h"
@@ -30,8 +31,8 @@ static bool start(const struct settings *settings, const char *instance, struct 
     config = settings;
     figures_start();
     return journal_open(&(struct journal_hooks){before_commit, after_commit}, err) && rules_open(err) &&
-           feed_open(catalog_digest(rules_catalog()), err) && retained_load(err) && sessions_load(err) &&
-           control_start(err) && clients_start(err);
+           feed_open(catalog_digest(rules_catalog()), err) && access_start(err) && retained_load(err) &&
+           sessions_load(err) && control_start(err) && clients_start(err);
 }
 
 static void stop(void)
@@ -39,6 +40,7 @@ static void stop(void)
     journal_finish(); /* so that clients get the acknowledgements that they wait for */
     outlet_pause();
     clients_stop();
+    access_stop();
     feed_seal();
     outlet_store_all();
     retained_save();

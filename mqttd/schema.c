@@ -8,11 +8,14 @@ static const char *const migrations[] = {
     /* `start` is the first sequence number of the batch's epoch. */
     "CREATE TABLE feed (last INTEGER PRIMARY KEY, first INT, epoch INT, start INT, rules INT, records BLOB);"
 
+    /* Of the access catalog, as of its last change. */
+    "CREATE TABLE access_digest (one INTEGER PRIMARY KEY, digest INT);"
+
     "CREATE TABLE retained (tenant TEXT, topic TEXT, parcel BLOB, UNIQUE (tenant, topic));"
 
     /* `left_at` is 0 while a client is connected. Deliveries before `sent` may have reached it. */
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY, tenant TEXT, id TEXT, expiry INT, left_at INT,"
-    "                       sent INT, will BLOB);"
+    "                       sent INT, will BLOB, identity BLOB);"
     "CREATE TABLE subscriptions (session INT, filter TEXT, options INT, identifier INT,"
     "                            UNIQUE (session, filter));"
     "CREATE TABLE receipts (session INT, id INT, UNIQUE (session, id));"

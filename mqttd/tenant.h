@@ -10,6 +10,15 @@ struct tenant {
     struct map groups;    /* of shared subscriptions */
     struct map watches;   /* what its rules want */
     struct trie retained; /* parcels */
+    uint32_t connections, retained_count;
+
+    /* See access/. */
+    bool exists;
+    int64_t max_sessions; /* 0: by the configuration file */
+    struct map accounts;
+    uint32_t users; /* accounts that are stored */
+    struct map rules_by_client, rules_by_user;
+    size_t access_rules;
 };
 
 struct tenant *tenant_get(struct bytes name); /* made on first use, and kept */

@@ -4,6 +4,7 @@ proto = declare_dependency(
   dependencies: proto_libraries,
   link_with: static_library('proto',
     files(
+      'access.c',
       'call.c',
       'catalog.c',
       'curve.c',

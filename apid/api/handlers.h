@@ -6,6 +6,11 @@
 /* v1 answers name the licence tier that an object needs. Weir has one. */
 #define V1_TIER "community"
 
+/* acls.c: the `lists` are those of one user or one client id, by the route's pattern */
+handler_fn acls_v1_list, acls_v1_create, acls_v1_delete, acls_clear, acls_general_read, acls_general_append,
+    acls_general_clear, acls_lists_list, acls_lists_create, acls_lists_read, acls_lists_replace,
+    acls_lists_delete;
+
 /* alarms.c */
 handler_fn alarms_list, alarms_forget;
 
@@ -36,3 +41,11 @@ handler_fn rules_v1_list, rules_v1_create, rules_v1_read, rules_v1_functions;
 /* targets.c: connectors and actions, by the route's subject */
 handler_fn targets_list, targets_summarize, targets_types, targets_create, targets_read, targets_update,
     targets_delete, targets_enable, targets_start, targets_stop, targets_probe;
+
+/* tenants.c */
+handler_fn tenants_list, tenants_create, tenants_delete, tenants_read_config, tenants_update_config,
+    tenants_list_clients, tenants_count_clients, tenants_kick_clients;
+
+/* users.c */
+handler_fn authenticators_list, authenticators_create, users_v1_list, users_v1_create, users_list,
+    users_create, users_read, users_update, users_delete;

@@ -18,9 +18,11 @@ static bool show(struct request *request, struct value result)
 static bool ask_about_rule(struct request *request, const char *method, result_fn *then)
 {
     struct value doc;
-    struct value rule =
-        OBJECT(&request->arena, {"tenant", value_text("")}, {"id", value_string(request_id(request))});
-    return rule_of_path(request, &doc) && ask(request, ROLE_RULED, method, rule, then);
+    if (!rule_of_path(request, &doc))
+        return false;
+    struct value rule = OBJECT(&request->arena, {"tenant", value_string(rule_tenant(doc))},
+                               {"id", value_string(request_id(request))});
+    return ask(request, ROLE_RULED, method, rule, then);
 }
 
 /* A v1 connector's counters are those of its action. */

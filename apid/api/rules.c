@@ -34,7 +34,7 @@ static struct value show(struct arena *arena, struct bytes id, struct value doc)
                {"dialect", value_get(doc, "dialect")}, {"from", value_get(doc, "from")},
                {"topic_filter", value_get(doc, "topic_filter")}, {"actions", value_get(doc, "given_actions")},
                {"enable", value_get(doc, "enable")}, {"description", value_get(doc, "description")},
-               {"metadata", value_get(doc, "metadata")}, {"tenant", value_text("default")});
+               {"metadata", value_get(doc, "metadata")}, {"tenant", tenant_shown(rule_tenant(doc))});
     return config_show_times(arena, view, doc);
 }
 
@@ -51,7 +51,7 @@ static const char *random_id(struct arena *arena)
     const char *id;
     do
         id = arena_printf(arena, "%08" PRIx32, (uint32_t)random_u64());
-    while (config_find(OBJECT_RULE, bytes_of(id)));
+    while (tenant_search(OBJECT_RULE, bytes_of(id)));
     return id;
 }
 
@@ -64,7 +64,7 @@ bool rules_create(struct request *request)
         settings.id = *settings.name ? settings.name : random_id(&request->arena);
     if (!config_check_id(bytes_of(settings.id), &request->err))
         return error_prefix(&request->err, "name, which serves as the id");
-    if (config_find(OBJECT_RULE, bytes_of(settings.id)))
+    if (tenant_search(OBJECT_RULE, bytes_of(settings.id)))
         return error_set(&request->err, ERR_EXISTS, "id: the rule \"%s\" already exists", settings.id);
     return rule_save(request, &settings, 201, show);
 }
@@ -98,7 +98,7 @@ bool rules_delete(struct request *request)
     struct value doc;
     if (!rule_of_path(request, &doc))
         return false;
-    config_stage(OBJECT_RULE, request_id(request), UNDEFINED);
+    config_stage_in(rule_tenant(doc), OBJECT_RULE, request_id(request), UNDEFINED);
     return config_commit(request, reply_no_content);
 }
 
@@ -121,7 +121,7 @@ static const struct field filter_fields[] = {
     FIELD(filter, like_from, .doc = "Only rules that read a filter which contains this."),
     FIELD(filter, like_description, .doc = "Only rules whose description contains this."),
     FIELD(filter, action, .doc = "Only rules that use this action."),
-    FIELD(filter, ns, .check = rule_check_tenant, .doc = "Only this tenant's rules."),
+    FIELD(filter, ns, .check = tenant_check, .doc = "Only this tenant's rules."),
     FIELD(filter, only_global, .doc = "Only the default tenant's rules."),
     {0},
 };
@@ -143,7 +143,8 @@ static bool is_like(struct bytes text, const char *part)
 static bool passes(const struct filter *filter, struct bytes id, struct value doc)
 {
     return (!filter->enable || (*filter->enable == 't') == value_is_true(value_get(doc, "enable"))) &&
-           is_like(id, filter->like_id) &&
+           (!filter->ns || bytes_equal(rule_tenant(doc), tenant_key(bytes_of(filter->ns)))) &&
+           (!filter->only_global || !rule_tenant(doc).len) && is_like(id, filter->like_id) &&
            is_like(value_bytes(value_get(doc, "description")), filter->like_description) &&
            any_source(doc, bytes_equal, filter->from) && any_source(doc, bytes_contain, filter->like_from) &&
            any_source(doc, topic_matches, filter->match_from) &&

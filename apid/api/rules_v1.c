@@ -33,7 +33,8 @@ static struct value show(struct arena *arena, struct bytes id, struct value doc)
     return OBJECT(
         arena, {"id", value_string(id)}, {"name", value_get(doc, "name")},
         {"description", value_get(doc, "description")},
-        {"metadata", member_or(doc, "metadata", value_object(NULL, 0))}, {"tenant", value_text("default")},
+        {"metadata", member_or(doc, "metadata", value_object(NULL, 0))},
+        {"tenant", tenant_shown(rule_tenant(doc))},
         {"topic_filter", member_or(doc, "topic_filter", from.len == 1 ? from.items[0] : value_text("#"))},
         {"sql_query", member_or(doc, "sql", NULL_VALUE)}, {"dialect", value_get(doc, "dialect")},
         {"tier", value_text(V1_TIER)}, {"enabled", value_get(doc, "enable")},
@@ -48,7 +49,7 @@ static const char *next_id(struct arena *arena)
     const char *id;
     do
         id = arena_printf(arena, "rule-%" PRId64, ++number);
-    while (config_find(OBJECT_RULE, bytes_of(id)));
+    while (tenant_search(OBJECT_RULE, bytes_of(id)));
     config_stage(OBJECT_COUNTER, BYTES("rule"), value_int(number));
     return id;
 }

@@ -104,9 +104,6 @@ bool request_parse_body(struct request *request, struct bytes text)
         struct text_position at = json_fault(text);
         return error_prefix(err, "the body, at line %zu, column %zu", at.line, at.column);
     }
-    if (request->body.type != VALUE_OBJECT)
-        return error_set(err, ERR_INVALID, "the body must be a JSON object, not %s",
-                         value_type_name(request->body));
     return !is_deeper_than(request->body, REQUEST_MAX_DEPTH) ||
            error_set(err, ERR_INVALID, "the body is nested deeper than %d levels", REQUEST_MAX_DEPTH);
 }

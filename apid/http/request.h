@@ -17,7 +17,7 @@ struct request {
 
     struct bytes method, path; /* the path is still percent-encoded */
     struct value query;        /* an object of strings */
-    struct value body;         /* an object, or undefined if nothing was sent */
+    struct value body;         /* what the route takes, or undefined if nothing was sent */
 
     const struct route *route;
     struct value placeholders; /* the path's segments, decoded, by their names in the route */

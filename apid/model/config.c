@@ -3,6 +3,7 @@
 #include "apid/auth.h"
 #include "apid/http/wait.h"
 #include "apid/model/replica.h"
+#include "apid/model/tenant.h"
 #include "apid/model/uses.h"
 #include "common/clock.h"
 #include "common/json.h"
@@ -10,22 +11,23 @@
 enum { MAX_ID_LEN = 256, QUEUE_MS = 30000, COMEBACK_MS = 30000 };
 
 /* The last is apid's alone; each of the others has a replica. */
-enum catalog_id { RULES, TARGETS, OWN, CATALOGS };
+enum catalog_id { RULES, TARGETS, ACCESS, OWN, CATALOGS };
 
 static const struct {
     const char *name;
     enum catalog_id catalog;
 } object_kinds[] = {
-    [OBJECT_RULE] = {"rule", RULES},
-    [OBJECT_CONNECTOR] = {"connector", TARGETS},
-    [OBJECT_ACTION] = {"action", TARGETS},
-    [OBJECT_COUNTER] = {"counter", OWN},
-    [OBJECT_KEY] = {"key", OWN},
+    [OBJECT_RULE] = {"rule", RULES},       [OBJECT_CONNECTOR] = {"connector", TARGETS},
+    [OBJECT_ACTION] = {"action", TARGETS}, [OBJECT_COUNTER] = {"counter", OWN},
+    [OBJECT_KEY] = {"key", OWN},           [OBJECT_TENANT] = {"tenant", ACCESS},
+    [OBJECT_USER] = {"user", ACCESS},      [OBJECT_ACL] = {"acl", ACCESS},
 };
 
 static struct store *store;
 static struct catalog *own_catalog;
-static struct replica replicas[OWN] = {[RULES] = {"rules", ROLE_MQTTD}, [TARGETS] = {"targets", ROLE_RULED}};
+static struct replica replicas[OWN] = {
+    [RULES] = {"rules", ROLE_MQTTD}, [TARGETS] = {"targets", ROLE_RULED}, [ACCESS] = {"access", ROLE_MQTTD}};
+static int64_t last_order;
 
 /* One request's way through the queue. */
 struct turn {
@@ -43,9 +45,25 @@ static struct catalog *catalog_of(enum object_kind kind)
     return id == OWN ? own_catalog : replicas[id].catalog;
 }
 
-static struct object_key key_of(enum object_kind kind, struct bytes id)
+static struct object_key key_of(struct bytes tenant, enum object_kind kind, struct bytes id)
 {
-    return (struct object_key){bytes_of(object_kind_name(kind)), BYTES(""), id};
+    return (struct object_key){bytes_of(object_kind_name(kind)), tenant, id};
+}
+
+static void follow_access(void *context, struct object *object)
+{
+    (void)context;
+    SCOPED(arena) arena = {0};
+    tenant_note_change(object);
+    if (object->doc.data && bytes_is(object->key.kind, "acl")) {
+        int64_t order = value_get(object_value(object, &arena), "order").integer;
+        last_order = MAX(last_order, order);
+    }
+}
+
+int64_t config_next_order(void)
+{
+    return ++last_order;
 }
 
 const char *object_kind_name(enum object_kind kind)
@@ -86,11 +104,13 @@ bool config_open(const char *dir, struct error *err)
         disable_keys();
     for (struct replica *replica = replicas; replica < replicas + OWN; replica++) {
         replica->store = store;
-        replica->catalog = catalog_open(replica->name, store, uses_update, NULL, err);
+        replica->catalog = catalog_open(
+            replica->name, store, replica == &replicas[ACCESS] ? follow_access : uses_update, NULL, err);
         if (!replica->catalog)
             return false;
     }
-    return replica_open(&replicas[RULES], err) && replica_open(&replicas[TARGETS], err);
+    return replica_open(&replicas[RULES], err) && replica_open(&replicas[TARGETS], err) &&
+           replica_open(&replicas[ACCESS], err);
 }
 
 void config_close(void)
@@ -130,7 +150,12 @@ bool config_check_id(struct bytes id, struct error *err)
 
 const struct object *config_find(enum object_kind kind, struct bytes id)
 {
-    return catalog_find(catalog_of(kind), key_of(kind, id));
+    return config_find_in(BYTES(""), kind, id);
+}
+
+const struct object *config_find_in(struct bytes tenant, enum object_kind kind, struct bytes id)
+{
+    return catalog_find(catalog_of(kind), key_of(tenant, kind, id));
 }
 
 const struct object *config_next(enum object_kind kind, const struct object *previous)
@@ -208,10 +233,15 @@ bool config_take_turn(struct request *request, handler_fn *handler)
 
 void config_stage(enum object_kind kind, struct bytes id, struct value doc)
 {
+    config_stage_in(BYTES(""), kind, id, doc);
+}
+
+void config_stage_in(struct bytes tenant, enum object_kind kind, struct bytes id, struct value doc)
+{
     struct arena *arena = &current->wait.request->arena;
     struct bytes text = value_is_set(doc) ? json_text(arena, doc) : (struct bytes){0};
     builder_add(&current->staged[object_kinds[kind].catalog],
-                catalog_item(arena, key_of(kind, arena_copy(arena, id)), text));
+                catalog_item(arena, key_of(arena_copy(arena, tenant), kind, arena_copy(arena, id)), text));
 }
 
 static bool holders_are_settled(struct wait *wait)

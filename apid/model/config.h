@@ -5,7 +5,16 @@
 #include "proto/catalog.h"
 #include "proto/link.h"
 
-enum object_kind { OBJECT_RULE, OBJECT_CONNECTOR, OBJECT_ACTION, OBJECT_COUNTER, OBJECT_KEY };
+enum object_kind {
+    OBJECT_RULE,
+    OBJECT_CONNECTOR,
+    OBJECT_ACTION,
+    OBJECT_COUNTER,
+    OBJECT_KEY,
+    OBJECT_TENANT,
+    OBJECT_USER,
+    OBJECT_ACL,
+};
 const char *object_kind_name(enum object_kind kind);
 
 MUST_USE bool config_open(const char *dir, struct error *err);
@@ -13,20 +22,25 @@ void config_close(void);
 void config_link_changed(enum role role);
 bool config_is_in_step(enum role role);
 
+/* Above the `order` of every stored acl object, and every one given out before. */
+int64_t config_next_order(void);
+
 /* For an id that a user chooses. */
 bool config_check_id(struct bytes id, struct error *err);
 
 /* An object is lent until the request next waits for anything. NULL if there is none. */
 const struct object *config_find(enum object_kind kind, struct bytes id);
-/* Oldest first; start with NULL. */
+const struct object *config_find_in(struct bytes tenant, enum object_kind kind, struct bytes id);
+/* Of all tenants, oldest first; start with NULL. */
 const struct object *config_next(enum object_kind kind, const struct object *previous);
 #define CONFIG_EACH(each, kind) for (const struct object *each = NULL; (each = config_next(kind, each));)
 
 /* Runs the handler in its turn: nothing else changes until it has answered or its commit is done. */
 bool config_take_turn(struct request *request, handler_fn *handler);
 
-/* These two are for the request whose turn it is. An undefined document removes the object. */
+/* These three are for the request whose turn it is. An undefined document removes the object. */
 void config_stage(enum object_kind kind, struct bytes id, struct value doc);
+void config_stage_in(struct bytes tenant, enum object_kind kind, struct bytes id, struct value doc);
 /* Commits all that was staged, and goes on once the daemons have it too. If one of them stays away, the
  * request is refused and nothing changes. */
 bool config_commit(struct request *request, handler_fn *then);

@@ -5,7 +5,7 @@
 
 /* A rule on its way to the store. */
 struct draft {
-    struct bytes id;
+    struct bytes tenant, id;
     struct value doc, warnings;
     unsigned status;
     rule_show_fn *show;
@@ -21,12 +21,6 @@ static const struct field forward_fields[] = {
     {0},
 };
 
-bool rule_check_tenant(struct bytes tenant, struct error *err)
-{
-    return !bytes_trim(tenant).len || bytes_is(tenant, "default") ||
-           error_set(err, ERR_INVALID, "there is no tenant \"%.*s\"", SHOW(bytes_head(tenant, 128)));
-}
-
 struct value rule_with_dialect(struct request *request, struct value body)
 {
     struct value dialect = value_text(dialect_names[request->settings->rules_engine.dialect]);
@@ -36,10 +30,15 @@ struct value rule_with_dialect(struct request *request, struct value body)
 
 bool rule_of_path(struct request *request, struct value *doc)
 {
-    const struct object *rule = config_find(OBJECT_RULE, request_id(request));
+    const struct object *rule = tenant_search(OBJECT_RULE, request_id(request));
     *doc = rule ? object_value(rule, &request->arena) : UNDEFINED;
     return rule ||
            error_set(&request->err, ERR_NOT_FOUND, "there is no rule \"%s\"", request_id(request).data);
+}
+
+struct bytes rule_tenant(struct value doc)
+{
+    return tenant_key(value_bytes(value_get(doc, "tenant")));
 }
 
 static struct value reference(struct arena *arena, struct bytes action_id)
@@ -151,7 +150,11 @@ static bool on_checked(struct request *request, struct value result)
     draft->doc = value_with(arena, draft->doc, "from", value_get(result, "from"));
     if (into.data)
         draft->doc = with_action(arena, draft->doc, target_v1_id(arena, into));
-    config_stage(OBJECT_RULE, draft->id, draft->doc);
+    EACH_ITEM(item, value_get(draft->doc, "actions"))
+        if (draft->tenant.len && value_is_set(value_get(*item, "action")))
+            return error_set(&request->err, ERR_INVALID,
+                             "only the default tenant's rules may forward to an action or a connector");
+    config_stage_in(draft->tenant, OBJECT_RULE, draft->id, draft->doc);
     return config_commit(request, on_committed);
 }
 
@@ -161,12 +164,17 @@ bool rule_save(struct request *request, const struct rule_settings *settings, un
     struct arena *arena = &request->arena;
     struct draft *draft = request->state = ARENA_NEW(arena, draft);
     *draft = (struct draft){.id = bytes_of(settings->id), .status = status, .show = show};
-    const struct object *old = config_find(OBJECT_RULE, draft->id);
+    draft->tenant = tenant_key(bytes_of(settings->tenant));
+    const struct object *old = tenant_search(OBJECT_RULE, draft->id);
+    if (old && !bytes_equal(old->key.tenant, draft->tenant))
+        return error_set(&request->err, ERR_INVALID, "tenant: cannot be changed");
     struct value doc = OBJECT(
         arena, {"name", value_text(settings->name)}, {"description", value_text(settings->description)},
         {"metadata", settings->metadata}, {"enable", value_bool(settings->enable)},
         {"sql", value_text(settings->sql)}, {"dialect", value_text(dialect_names[settings->dialect])},
         {"topic_filter", value_text(settings->topic_filter)});
+    if (draft->tenant.len)
+        doc = value_with(arena, doc, "tenant", value_string(draft->tenant));
     draft->doc = config_stamp(arena, doc, old ? object_value(old, arena) : UNDEFINED);
     return add_actions(arena, settings->actions, &draft->doc, &request->err) &&
            ask(request, ROLE_RULED, "rule.check", OBJECT(arena, {"rule", draft->doc}), on_checked);

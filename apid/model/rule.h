@@ -2,7 +2,7 @@
  * actions as they were written, as `given_actions`. */
 #pragma once
 
-#include "apid/model/config.h"
+#include "apid/model/tenant.h"
 
 /* Each API family has its own table over this. */
 struct rule_settings {
@@ -15,15 +15,15 @@ struct rule_settings {
 
 /* The rows that every family's table has. */
 #define RULE_FIELD(...) FIELD(rule_settings, __VA_ARGS__)
-#define RULE_COMMON_FIELDS                                                                \
-    RULE_FIELD(description, .preset = "", .doc = "Any text."),                            \
-        RULE_FIELD(metadata, .doc = "Any JSON; it is only stored."),                      \
-        RULE_FIELD(tenant, .check = rule_check_tenant, .doc = "Whose messages it sees."), \
-        RULE_FIELD(dialect, .choices = topic_dialect_names,                               \
-                   .doc = "Of the SQL; by default rules_engine.dialect."),                \
+#define RULE_COMMON_FIELDS                                                           \
+    RULE_FIELD(description, .preset = "", .doc = "Any text."),                       \
+        RULE_FIELD(metadata, .doc = "Any JSON; it is only stored."),                 \
+        RULE_FIELD(tenant, .check = tenant_check, .doc = "Whose messages it sees."), \
+        RULE_FIELD(dialect, .choices = topic_dialect_names,                          \
+                   .doc = "Of the SQL; by default rules_engine.dialect."),           \
         RULE_FIELD(actions, .preset = "[]", .doc = "What is done with each row.")
 
-bool rule_check_tenant(struct bytes tenant, struct error *err);
+struct bytes rule_tenant(struct value doc);
 
 /* The body, with the configured dialect if it names none. */
 struct value rule_with_dialect(struct request *request, struct value body);

@@ -81,6 +81,8 @@ static int64_t patience_with(const struct client *client)
 static void check_silence(struct deadline *deadline)
 {
     struct client *client = CONTAINER_OF(deadline, client, deadline);
+    if (client->state == CLIENT_ADMITTING) /* whatever it waits for has a bound of its own */
+        return;
     if (client->state != CLIENT_CONNECTED) {
         client_end(client, MQTT_SERVER_BUSY);
         return;

@@ -1,6 +1,7 @@
 #include "mqttd/client/connect.h"
 
-#include "mqttd/access.h"
+#include "mqttd/access/admit.h"
+#include "mqttd/access/identity.h"
 #include "mqttd/client/alias.h"
 #include "mqttd/client/publish.h"
 #include "mqttd/config.h"
@@ -22,7 +23,7 @@ static enum mqtt_reason check_connect(const struct mqtt_connect *connect)
 
 enum mqtt_reason handle_connect(struct client *client, struct bytes packet)
 {
-    struct admission *admission = xmalloc(sizeof(*admission) + packet.len);
+    struct admission *admission = xzalloc(sizeof(*admission) + packet.len);
     packet.data = memcpy(admission->packet, packet.data, packet.len);
     struct mqtt_packet decoded;
     enum mqtt_reason fault = mqtt_decode(packet, MQTT_V311, &decoded);
@@ -35,10 +36,11 @@ enum mqtt_reason handle_connect(struct client *client, struct bytes packet)
     }
     admission->client = client;
     admission->connect = decoded.connect;
+    admission->size = packet.len;
     client->admission = admission;
     client->state = CLIENT_ADMITTING;
     connection_pause(&client->connection);
-    access_admit(admission);
+    admit(admission);
     return MQTT_OK;
 }
 
@@ -107,8 +109,10 @@ static struct parcel *hold_will(const struct client *client, const struct mqtt_p
     return held;
 }
 
-static void welcome(struct client *client, const struct mqtt_connect *connect, struct tenant *tenant)
+static void welcome(struct client *client, const struct admission *admission)
 {
+    const struct mqtt_connect *connect = &admission->connect;
+    struct tenant *tenant = admission->tenant;
     SCOPED(buffer) told = {0};
     struct id_text assigned;
     struct bytes id = agree_on_id(connect, &assigned, &told);
@@ -117,6 +121,7 @@ static void welcome(struct client *client, const struct mqtt_connect *connect, s
 
     struct session *resumed = take_over(tenant, id, connect->clean_start);
     client->session = resumed ? resumed : session_new(tenant, id);
+    identity_attach(admission->identity, client->session);
     client->bridge = connect->bridge;
     client->clean_start = connect->clean_start;
     client->username = connect->username.data ? bytes_copy(connect->username).data : NULL;
@@ -133,19 +138,18 @@ static void welcome(struct client *client, const struct mqtt_connect *connect, s
     connection_resume(&client->connection);
 }
 
-void admission_finish(struct admission *admission, enum mqtt_reason verdict, struct tenant *tenant)
+void admission_finish(struct admission *admission, enum mqtt_reason verdict)
 {
+    struct tenant *tenant = admission->tenant;
     struct client *client = admission->client;
     const struct mqtt_connect *connect = &admission->connect;
     if (client)
         report_authentication(client, connect, tenant, verdict);
-    if (client && !verdict && connect->will.topic.data && !access_may_publish(client, &connect->will))
-        verdict = MQTT_NOT_AUTHORIZED;
     if (client && verdict)
         report_refusal(client, connect, tenant, verdict);
     if (client && verdict)
         client_end(client, verdict);
     else if (client)
-        welcome(client, connect, tenant);
+        welcome(client, admission);
     free(admission);
 }

@@ -1,7 +1,8 @@
 #include "mqttd/client/publish.h"
 
 #include "common/clock.h"
-#include "mqttd/access.h"
+#include "mqttd/access/access.h"
+#include "mqttd/access/quota.h"
 #include "mqttd/client/alias.h"
 #include "mqttd/client/reply.h"
 #include "mqttd/client/stall.h"
@@ -74,7 +75,7 @@ enum mqtt_reason publish_accept(struct visit *visit, const struct mqtt_publish *
         REPORT(EVENT_MESSAGE_DROPPED, report_lost_publish(client, publish, "receive_maximum_exceeded"));
         return MQTT_RECEIVE_MAXIMUM_EXCEEDED;
     }
-    if (!access_may_publish(client, publish)) {
+    if (!access_may_publish(session, publish)) {
         log_limited(LEVEL_WARN, "client \"%.*s\" may not publish to \"%.*s\"", SHOW(session->id),
                     SHOW(publish->topic));
         REPORT(EVENT_AUTHORIZED, report_authorization(client, MQTT_PUBLISH, publish->topic, false));
@@ -88,6 +89,8 @@ enum mqtt_reason handle_publish(struct visit *visit, struct mqtt_packet *packet)
 {
     struct client *client = visit->client;
     struct mqtt_publish *publish = &packet->publish;
+    if (client->session->identity && !quota_admits_publish(client->session->identity))
+        return TRY_LATER;
     if (publish->properties.len) {
         bool has_identifier = property_number(publish->properties, PROPERTY_SUBSCRIPTION_ID, 0);
         enum mqtt_reason fault = has_identifier ? MQTT_PROTOCOL_ERROR : alias_resolve(client, publish);

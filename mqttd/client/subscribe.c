@@ -1,6 +1,6 @@
 #include "mqttd/client/subscribe.h"
 
-#include "mqttd/access.h"
+#include "mqttd/access/access.h"
 #include "mqttd/client/reply.h"
 #include "mqttd/events/report.h"
 #include "mqttd/routing/router.h"
@@ -30,7 +30,8 @@ static enum mqtt_reason judge(const struct client *client, struct mqtt_filter fi
 {
     if (!subscription_is_valid(filter.text))
         return MQTT_BAD_FILTER;
-    bool allowed = access_may_subscribe(client, subscription_topics(filter.text));
+    bool allowed =
+        access_may_subscribe(client->session, subscription_topics(filter.text), filter.options & OPTION_QOS);
     REPORT(EVENT_AUTHORIZED, report_authorization(client, MQTT_SUBSCRIBE, filter.text, allowed));
     if (!allowed)
         return MQTT_NOT_AUTHORIZED;

@@ -2,6 +2,8 @@
 #include <ctype.h>
 
 #include "common/clock.h"
+#include "mqttd/access/identity.h"
+#include "mqttd/client/connect.h"
 #include "mqttd/events/report.h"
 #include "mqttd/events/subject.h"
 #include "mqttd/net/identity.h"
@@ -61,7 +63,8 @@ void report_authentication(const struct client *client, const struct mqtt_connec
     if (!arena)
         return;
     EVENT_ADD({"reason_code", value_text(reason_name(arena, verdict))},
-              {"is_anonymous", value_bool(!connect->username.data)}, {"is_superuser", value_bool(false)},
+              {"is_anonymous", value_bool(!verdict && !client->admission->identity)},
+              {"is_superuser", value_bool(identity_is_superuser(client->admission->identity))},
               {"client_attrs", NO_ATTRIBUTES});
     event_end(EVENT_STORED, 0);
 }

@@ -86,6 +86,7 @@ static bool replace(struct tenant *tenant, struct bytes topic, struct parcel *pa
     struct parcel *old = trie_get(&tenant->retained, topic);
     bool changed = old || parcel;
     figures.retained += (uint64_t)(!old - !parcel);
+    tenant->retained_count += (uint32_t)(!old - !parcel);
     trie_set(&tenant->retained, topic, parcel);
     if (parcel && parcel->expires)
         schedule_set(&expiries, &parcel->deadline, parcel->expires);
@@ -111,6 +112,25 @@ void retained_put(struct tenant *tenant, struct parcel *parcel)
         save(tenant, topic);
     else if (changed)
         save_later(tenant, topic);
+}
+
+struct parcels {
+    VECTOR(struct parcel *) all;
+};
+
+static void collect(void *parcels, void *parcel)
+{
+    VECTOR_ADD(&((struct parcels *)parcels)->all, parcel);
+}
+
+void retained_clear(struct tenant *tenant)
+{
+    struct parcels parcels = {0};
+    trie_each(&tenant->retained, collect, &parcels);
+    VECTOR_EACH(parcel, &parcels.all)
+        replace(tenant, (*parcel)->message.topic, NULL);
+    free(parcels.all.items);
+    store_write(journal_store(), "DELETE FROM retained WHERE tenant = ?", SQL_TEXT(tenant->name));
 }
 
 static void load_one(void *context, const struct value *columns)

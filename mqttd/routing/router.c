@@ -1,6 +1,8 @@
 #include "mqttd/routing/router.h"
 
 #include "common/topic.h"
+#include "mqttd/access/access.h"
+#include "mqttd/access/quota.h"
 #include "mqttd/events/report.h"
 #include "mqttd/feed/feed.h"
 #include "mqttd/figures.h"
@@ -45,8 +47,16 @@ static struct recipient *find_recipient(struct session *session, bool shared)
     return &audience.recipients.items[audience.recipients.count - 1];
 }
 
+static bool may_receive(const struct subscription *subscription)
+{
+    uint8_t qos = subscription->interest.options & OPTION_QOS;
+    return access_may_receive(subscription->session, audience.publication->parcel.message.topic, qos, qos);
+}
+
 static void add_subscription(const struct subscription *subscription, bool shared)
 {
+    if (!subscription || (!shared && !may_receive(subscription)))
+        return;
     const struct interest *interest = &subscription->interest;
     if (interest->options & OPTION_NO_LOCAL && subscription->session == audience.publication->sender) {
         audience.skips_sender = true;
@@ -66,14 +76,18 @@ static void add_subscription(const struct subscription *subscription, bool share
 /* Members take turns. One that keeps up goes before one that is behind, and that before one that is away. */
 static const struct subscription *pick_member(struct group *group)
 {
-    struct subscription *picked = LIST_HEAD_ITEM(&group->members, subscription, interest.node);
+    struct subscription *picked = NULL;
     LIST_EACH(member, &group->members, subscription, interest.node) {
+        if (!may_receive(member))
+            continue;
         bool keeps_up = queue_keeps_up(member->session);
-        if (keeps_up || (member->session->client && !picked->session->client))
+        if (!picked || keeps_up || (member->session->client && !picked->session->client))
             picked = member;
         if (keeps_up)
             break;
     }
+    if (!picked)
+        return NULL;
     list_remove(&group->members, &picked->interest.node);
     list_append(&group->members, &picked->interest.node);
     return picked;
@@ -174,6 +188,13 @@ enum routing router_publish(struct publication *publication)
 {
     struct parcel *parcel = &publication->parcel;
     bool retain = parcel->message.flags & MESSAGE_RETAIN;
+    if (retain && !quota_admits_retained(publication->tenant, &parcel->message)) {
+        log_limited(LEVEL_WARN, "\"%.*s\" is not retained: its tenant is at quotas.max_retained_per_tenant",
+                    SHOW(parcel->message.topic));
+        if (!publication->cannot_wait)
+            return ROUTING_REFUSED;
+        retain = false;
+    }
     gather_audience(publication);
     bool durable =
         parcel_qos(parcel) && (publication->durable || audience.rules || audience.persistent || retain);

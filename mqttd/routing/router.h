@@ -22,7 +22,7 @@ enum routing {
     /* In these nothing was done. */
     ROUTING_BUSY,    /* room is on its way: stop reading the sender, and try again */
     ROUTING_FULL,    /* QoS 1 or 2 only: there is no room, perhaps for long */
-    ROUTING_REFUSED, /* by the RejectPublisher policy */
+    ROUTING_REFUSED, /* by the RejectPublisher policy, or the quota of retained messages */
 };
 
 enum routing router_publish(struct publication *publication);

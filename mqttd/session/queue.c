@@ -1,5 +1,6 @@
 #include "mqttd/session/queue.h"
 
+#include "mqttd/access/access.h"
 #include "mqttd/client/deliver.h"
 #include "mqttd/client/reply.h"
 #include "mqttd/config.h"
@@ -91,9 +92,19 @@ static void transmit(struct queue *queue, struct parcel *parcel, struct bytes id
     queue->first_unsent = MAX(queue->first_unsent, delivery->sequence + 1);
     delivery->unreported = NULL;
 
+    /* Access may have been taken away while it waited. The client may still hold the id of a QoS 2 message.
+     */
+    bool allowed =
+        !parcel->holders || access_may_receive(queue->session, parcel->message.topic, publish.qos, 2);
+    if (!allowed && publish.dup && publish.qos == 2)
+        delivery->state = DELIVERY_RELEASED;
+
     bool awaits_answer = true;
     if (delivery->state == DELIVERY_RELEASED) {
         reply_ack(client, MQTT_PUBREL, publish.id, MQTT_OK, false);
+    } else if (!allowed) {
+        awaits_answer = false;
+        REPORT(EVENT_DELIVERY_DROPPED, report_lost_delivery(queue->session, parcel, "not_authorized"));
     } else if (parcel->holders && parcel_has_expired(parcel) && !(publish.dup && publish.qos == 2)) {
         awaits_answer = false;
         REPORT(EVENT_DELIVERY_DROPPED, report_lost_delivery(queue->session, parcel, "expired"));
@@ -224,6 +235,8 @@ static void send_later(struct queue *queue, struct offer *offer)
 void queue_offer(struct session *session, struct offer *offer)
 {
     struct client *client = session->client;
+    if (offer->replayed && !access_may_receive(session, offer->parcel->message.topic, offer->qos, 2))
+        return;
     bool way_is_clear = queue_keeps_up(session) && !offer->ticket && connection_has_room(&client->connection);
     if (way_is_clear && !offer->qos) {
         deliver_publish(client, offer->parcel,

@@ -1,6 +1,7 @@
 #include "mqttd/session/saved.h"
 
 #include "common/clock.h"
+#include "mqttd/access/identity.h"
 #include "mqttd/journal.h"
 #include "mqttd/session/queue.h"
 
@@ -15,10 +16,11 @@ void saved_add(struct session *session)
 void saved_write(struct session *session, const struct parcel *will)
 {
     const struct saved *saved = session->saved;
-    store_write(journal_store(), "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", SQL_INT(saved->number),
-                SQL_TEXT(session->tenant->name), SQL_TEXT(session->id), SQL_INT(saved->expiry),
-                SQL_INT(saved->left_at), SQL_INT(session->queue ? session->queue->first_unsent : 0),
-                SQL_BLOB(parcel_pack(will)));
+    store_write(journal_store(), "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                SQL_INT(saved->number), SQL_TEXT(session->tenant->name), SQL_TEXT(session->id),
+                SQL_INT(saved->expiry), SQL_INT(saved->left_at),
+                SQL_INT(session->queue ? session->queue->first_unsent : 0), SQL_BLOB(parcel_pack(will)),
+                SQL_BLOB(identity_pack(session->identity)));
     journal_ask();
 }
 
@@ -29,7 +31,7 @@ void saved_remove(struct session *session)
     free(TAKE(session->saved));
 }
 
-enum { NUMBER, TENANT, ID, EXPIRY, LEFT_AT, SENT, WILL, OLDEST, NEWEST };
+enum { NUMBER, TENANT, ID, EXPIRY, LEFT_AT, SENT, WILL, IDENTITY, OLDEST, NEWEST };
 
 static void load_one(void *context, const struct value *columns)
 {
@@ -39,6 +41,7 @@ static void load_one(void *context, const struct value *columns)
     if (!id.len || session_find(tenant, id))
         return;
     struct session *session = session_new(tenant, id);
+    identity_restore(session, value_bytes(columns[IDENTITY]));
     struct saved *saved = session->saved = NEW(saved);
     *saved = (struct saved){
         .session = session,
@@ -86,7 +89,7 @@ bool saved_load(struct error *err)
     return store_scan(journal_store(), "SELECT ifnull(max(number), 0) FROM sessions", take_last_number, NULL,
                       err) &&
            store_scan(journal_store(),
-                      "SELECT number, tenant, id, expiry, left_at, sent, will,"
+                      "SELECT number, tenant, id, expiry, left_at, sent, will, identity,"
                       "    (SELECT ifnull(min(sequence), -1) FROM deliveries WHERE session = number),"
                       "    (SELECT ifnull(max(sequence), -1) FROM deliveries WHERE session = number)"
                       " FROM sessions ORDER BY number DESC",

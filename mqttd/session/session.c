@@ -1,6 +1,8 @@
 #include "mqttd/session/session.h"
 
 #include "common/clock.h"
+#include "mqttd/access/access.h"
+#include "mqttd/access/quota.h"
 #include "mqttd/config.h"
 #include "mqttd/routing/subscription.h"
 #include "mqttd/session/backlog.h"
@@ -34,11 +36,12 @@ void session_end(struct session *session)
     receipt_remove_all(session);
     queue_free(session);
     if (session->saved) {
-        will = TAKE(session->saved->will);
+        will = access_screen_will(session, TAKE(session->saved->will));
         schedule_cancel(&absences, &session->saved->deadline);
         saved_remove(session);
     }
     map_remove(&session->tenant->sessions, &session->id);
+    identity_free(session->identity);
     free(session);
     will_publish(will);
 }
@@ -62,7 +65,7 @@ static void attend_absent(struct deadline *deadline)
         session_end(saved->session);
         return;
     }
-    will_publish(TAKE(saved->will));
+    will_publish(access_screen_will(saved->session, TAKE(saved->will)));
     saved_write(saved->session, NULL);
     schedule_absence(saved);
 }
@@ -71,6 +74,7 @@ void session_attach(struct session *session, struct client *client, uint32_t exp
                     const struct parcel *will)
 {
     session->client = client;
+    quota_count_connection(session, 1);
     if (expiry && !session->saved)
         saved_add(session);
     struct saved *saved = session->saved;
@@ -87,6 +91,8 @@ void session_detach(struct session *session, struct parcel *will)
 {
     struct saved *saved = session->saved;
     session->client = NULL;
+    quota_count_connection(session, -1);
+    will = access_screen_will(session, will);
     if (!saved || !saved->expiry) {
         session_end(session);
         will_publish(will);

@@ -13,6 +13,7 @@ struct session {
     struct queue *queue;   /* NULL until a message has had to wait or be acknowledged */
     struct saved *saved;   /* NULL for a clean session */
     struct tenant *tenant;
+    struct identity *identity; /* NULL for an anonymous client */
     struct map subscriptions;
     struct map *receipts; /* see receipt.h */
     struct bytes id;

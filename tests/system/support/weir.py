@@ -77,6 +77,9 @@ class Weir:
             "listeners.api.bind": f"{HOST}:{self.api_port}",
             "auth.allow_anonymous": True,
         }
+        # Without apid, mqttd never learns who may connect.
+        if only and "apid" not in only and flatten(settings or {}).get("auth.allow_anonymous", True):
+            self.settings["auth.enabled"] = False
         self.configure(settings or {})
         self._only, self._spawned, self._killed = only, [], set()
         self._clients = ExitStack()

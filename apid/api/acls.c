@@ -1,0 +1,349 @@
+/* /api/v1/auth/acls and /api/v5/authorization: two views of one ordered list for each tenant. The v5 list of
+ * a client id or of a user is one object, which goes ahead of the rest. Every other rule is an object by
+ * itself. */
+#include <inttypes.h>
+
+#include "apid/api/handlers.h"
+#include "apid/http/page.h"
+#include "apid/model/tenant.h"
+#include "apid/routes.h"
+#include "common/encode.h"
+#include "proto/access.h"
+
+static bool check_rules(struct request *request, struct value rules)
+{
+    struct access_rules loaded;
+    return access_rules_load(&request->arena, rules, &loaded, &request->err);
+}
+
+static void stage_last(struct arena *arena, struct bytes tenant, struct value whom, struct value rule)
+{
+    int64_t order = config_next_order();
+    struct value doc = OBJECT(arena, {"order", value_int(order)}, {"rules", value_array(&rule, 1)});
+    config_stage_in(tenant, OBJECT_ACL, bytes_of(arena_printf(arena, "rule:%" PRId64, order)),
+                    with_members(arena, doc, whom));
+}
+
+struct entry {
+    const struct object *object;
+    struct value doc;
+    int64_t order;
+};
+
+struct entries {
+    struct entry *items;
+    size_t count;
+};
+
+static int compare_entries(const void *a, const void *b)
+{
+    const struct entry *first = a, *second = b;
+    if (first->order == second->order)
+        return bytes_compare(first->object->key.id, second->object->key.id);
+    return first->order < second->order ? -1 : 1;
+}
+
+/* Those of the query's tenant, in the order in which they are tried. */
+static bool read_entries(struct request *request, struct entries *entries)
+{
+    struct bytes tenant;
+    if (!tenant_of_query(request, &tenant))
+        return false;
+    size_t count = 0;
+    CONFIG_EACH(object, OBJECT_ACL)
+        count++;
+    *entries = (struct entries){arena_alloc(&request->arena, count * sizeof(struct entry))};
+    CONFIG_EACH(object, OBJECT_ACL) {
+        if (!bytes_equal(object->key.tenant, tenant))
+            continue;
+        struct value doc = object_value(object, &request->arena);
+        entries->items[entries->count++] = (struct entry){object, doc, value_get(doc, "order").integer};
+    }
+    qsort(entries->items, entries->count, sizeof(struct entry), compare_entries);
+    return true;
+}
+
+static void restage(const struct object *object, struct value doc)
+{
+    config_stage_in(object->key.tenant, OBJECT_ACL, object->key.id, doc);
+}
+
+struct v1_rule {
+    const char *client_pattern, *username, *topic_pattern;
+    enum operation action;
+    bool allow, anonymous;
+    struct value qos, retain;
+};
+
+static const struct field v1_fields[] = {
+    FIELD(v1_rule, client_pattern, .required = true, .check = config_check_id,
+          .doc = "A client id, in which * stands for any text."),
+    FIELD(v1_rule, username, .check = config_check_id, .doc = "It is only for this user."),
+    FIELD(v1_rule, anonymous, .doc = "It is only for clients that have proven no name."),
+    FIELD(v1_rule, action, .required = true, .choices = operation_names, .doc = "What it is about."),
+    FIELD(v1_rule, topic_pattern, .required = true, .check = access_check_topic, .doc = "A filter."),
+    FIELD(v1_rule, allow, .required = true, .doc = "What it decides."),
+    FIELD(v1_rule, qos, .doc = "It applies only at these."),
+    FIELD(v1_rule, retain, .doc = "It applies only to publishes with this flag."),
+    {0},
+};
+
+static bool reply_created(struct request *request)
+{
+    return reply(request, 201, request->body);
+}
+
+bool acls_v1_create(struct request *request)
+{
+    struct arena *arena = &request->arena;
+    struct v1_rule given = {0};
+    struct bytes tenant;
+    if (!tenant_of_query(request, &tenant) || !request_load(request, v1_fields, request->body, &given))
+        return false;
+    if (given.username && given.anonymous)
+        return error_set(&request->err, ERR_INVALID, "give only one of username and anonymous");
+    struct value rule =
+        OBJECT(arena, {"permission", value_text(given.allow ? "allow" : "deny")},
+               {"action", value_text(operation_names[given.action])},
+               {"topic", value_text(given.topic_pattern)}, {"qos", given.qos}, {"retain", given.retain});
+    struct access_rule loaded;
+    if (!access_rule_load(arena, rule, &loaded, &request->err))
+        return false;
+    const char *clients = given.client_pattern;
+    struct value whom = OBJECT(arena,
+                               {strchr(clients, '*') ? "client_pattern" : "clientid",
+                                strcmp(clients, "*") ? value_text(clients) : UNDEFINED},
+                               {"username", value_text(given.username)},
+                               {"anonymous", given.anonymous ? value_bool(true) : UNDEFINED});
+    stage_last(arena, tenant, whom, rule);
+    return config_commit(request, reply_created);
+}
+
+static struct value show_v1(struct arena *arena, struct value doc, struct value rule)
+{
+    struct value clients = value_get(doc, "clientid");
+    if (!value_is_set(clients))
+        clients = value_get(doc, "client_pattern");
+    return OBJECT(arena, {"client_pattern", value_is_set(clients) ? clients : value_text("*")},
+                  {"username", value_get(doc, "username")}, {"anonymous", value_get(doc, "anonymous")},
+                  {"action", value_get(rule, "action")}, {"topic_pattern", value_get(rule, "topic")},
+                  {"allow", value_bool(bytes_is_nocase(value_bytes(value_get(rule, "permission")), "allow"))},
+                  {"qos", value_get(rule, "qos")}, {"retain", value_get(rule, "retain")});
+}
+
+bool acls_v1_list(struct request *request)
+{
+    struct entries entries;
+    if (!read_entries(request, &entries))
+        return false;
+    struct builder rules = builder_array(&request->arena);
+    for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+        EACH_ITEM(rule, value_get(entry->doc, "rules"))
+            builder_add(&rules, show_v1(&request->arena, entry->doc, *rule));
+    return reply(request, 200, rules.value);
+}
+
+static bool delete_rule(struct request *request, const struct entry *entry, const struct value *unwanted)
+{
+    struct builder rest = builder_array(&request->arena);
+    EACH_ITEM(rule, value_get(entry->doc, "rules"))
+        if (rule != unwanted)
+            builder_add(&rest, *rule);
+    restage(entry->object,
+            rest.value.len ? value_with(&request->arena, entry->doc, "rules", rest.value) : UNDEFINED);
+    return config_commit(request, reply_no_content);
+}
+
+bool acls_v1_delete(struct request *request)
+{
+    struct entries entries;
+    struct value index;
+    if (!read_entries(request, &entries))
+        return false;
+    int64_t ahead =
+        decode_number(request_id(request), &index) && index.type == VALUE_INT ? MAX(index.integer, -1) : -1;
+    for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+        EACH_ITEM(rule, value_get(entry->doc, "rules"))
+            if (ahead-- == 0)
+                return delete_rule(request, entry, rule);
+    return error_set(&request->err, ERR_NOT_FOUND, "there is no access rule at index %s",
+                     request_id(request).data);
+}
+
+/* It has `order` and `rules`, and names nobody. */
+static bool is_general(const struct entry *entry)
+{
+    return entry->doc.len == 2;
+}
+
+static bool clear(struct request *request, bool only_general)
+{
+    struct entries entries;
+    if (!read_entries(request, &entries))
+        return false;
+    for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+        if (!only_general || is_general(entry))
+            restage(entry->object, UNDEFINED);
+    return config_commit(request, reply_no_content);
+}
+
+bool acls_clear(struct request *request)
+{
+    return clear(request, false);
+}
+
+bool acls_general_clear(struct request *request)
+{
+    return clear(request, true);
+}
+
+bool acls_general_read(struct request *request)
+{
+    struct entries entries;
+    if (!read_entries(request, &entries))
+        return false;
+    struct builder rules = builder_array(&request->arena);
+    for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+        if (is_general(entry))
+            builder_add(&rules, value_get(entry->doc, "rules").items[0]);
+    return reply(request, 200, OBJECT(&request->arena, {"rules", rules.value}));
+}
+
+struct rule_list {
+    const char *name;
+    struct value rules;
+};
+
+#define RULES_FIELD FIELD(rule_list, rules, .required = true, .doc = "Access rules, in order.")
+
+bool acls_general_append(struct request *request)
+{
+    static const struct field fields[] = {RULES_FIELD, {0}};
+    struct rule_list given = {0};
+    struct bytes tenant;
+    if (!tenant_of_query(request, &tenant) || !request_load(request, fields, request->body, &given) ||
+        !check_rules(request, given.rules))
+        return false;
+    EACH_ITEM(rule, given.rules)
+        stage_last(&request->arena, tenant, UNDEFINED, *rule);
+    return config_commit(request, reply_no_content);
+}
+
+/* Whose lists a route serves. */
+struct holder {
+    const char *key;
+    int64_t order;
+    struct field fields[3], filter_fields[3];
+};
+
+#define HOLDER(key, order)                                                                                \
+    {                                                                                                     \
+        key, order,                                                                                       \
+            {FIELD_AS(rule_list, name, key, .required = true, .check = config_check_id, .doc = "Whose."), \
+             RULES_FIELD},                                                                                \
+            {TENANT_FIELD, FIELD_AS(tenant_filter, like, "like_" key, .doc = "Part of the name.")},       \
+    }
+
+static const struct holder *holder_of(const struct request *request)
+{
+    static const struct holder clients = HOLDER("clientid", -2), users = HOLDER("username", -1);
+    return strstr(request->route->pattern, "/clients") ? &clients : &users;
+}
+
+static struct bytes list_id(struct request *request, const char *name)
+{
+    return bytes_of(arena_printf(&request->arena, "%s:%s", holder_of(request)->key, name));
+}
+
+static struct value show_list(struct arena *arena, const struct object *list)
+{
+    return value_with(arena, object_value(list, arena), "order", UNDEFINED);
+}
+
+bool acls_lists_list(struct request *request)
+{
+    const struct holder *holder = holder_of(request);
+    struct page page;
+    struct tenant_filter filter = {0};
+    if (!page_open(request, &page, holder->filter_fields, &filter))
+        return false;
+    CONFIG_EACH(list, OBJECT_ACL) {
+        struct bytes name = list->key.id;
+        if (bytes_is(bytes_cut(&name, ':'), holder->key) &&
+            tenant_filter_passes(&filter, list->key.tenant, name) && page_takes_next(&page))
+            builder_add(&page.data, show_list(&request->arena, list));
+    }
+    return page_reply(request, &page);
+}
+
+/* Returns the name of whose it is, or NULL. */
+static const char *stage_list(struct request *request, struct bytes tenant, struct value body)
+{
+    const struct holder *holder = holder_of(request);
+    struct rule_list given = {0};
+    if (!request_load(request, holder->fields, body, &given) || !check_rules(request, given.rules))
+        return NULL;
+    config_stage_in(tenant, OBJECT_ACL, list_id(request, given.name),
+                    OBJECT(&request->arena, {"order", value_int(holder->order)},
+                           {holder->key, value_text(given.name)}, {"rules", given.rules}));
+    return given.name;
+}
+
+bool acls_lists_create(struct request *request)
+{
+    struct bytes tenant;
+    if (!tenant_of_query(request, &tenant))
+        return false;
+    SCOPED(map) seen = {0};
+    EACH_ITEM(item, request->body) {
+        const char *name = stage_list(request, tenant, *item);
+        if (!name)
+            return error_prefix(&request->err, "item %td", item - request->body.items);
+        struct bytes *id = ARENA_NEW(&request->arena, bytes);
+        *id = list_id(request, name);
+        if (map_find(&seen, *id) || config_find_in(tenant, OBJECT_ACL, *id))
+            return reply_error(
+                request, 409, "ALREADY_EXISTS",
+                arena_printf(&request->arena, "\"%s\" has rules already; PUT replaces them", name));
+        map_add(&seen, id);
+    }
+    return config_commit(request, reply_no_content);
+}
+
+bool acls_lists_replace(struct request *request)
+{
+    const char *key = holder_of(request)->key;
+    struct bytes tenant, id = request_id(request);
+    struct value body =
+        with_members(&request->arena, OBJECT(&request->arena, {key, value_string(id)}), request->body);
+    if (!bytes_equal(value_bytes(value_get(body, key)), id))
+        return error_set(&request->err, ERR_INVALID, "%s: differs from the one in the path", key);
+    return tenant_of_query(request, &tenant) && stage_list(request, tenant, body) &&
+           config_commit(request, reply_no_content);
+}
+
+static const struct object *list_of_path(struct request *request)
+{
+    const char *name = request_id(request).data;
+    struct bytes tenant;
+    if (!tenant_of_query(request, &tenant))
+        return NULL;
+    const struct object *list = config_find_in(tenant, OBJECT_ACL, list_id(request, name));
+    if (!list)
+        error_set(&request->err, ERR_NOT_FOUND, "\"%s\" has no list of rules", name);
+    return list;
+}
+
+bool acls_lists_read(struct request *request)
+{
+    const struct object *list = list_of_path(request);
+    return list && reply(request, 200, show_list(&request->arena, list));
+}
+
+bool acls_lists_delete(struct request *request)
+{
+    const struct object *list = list_of_path(request);
+    if (list)
+        restage(list, UNDEFINED);
+    return list && config_commit(request, reply_no_content);
+}

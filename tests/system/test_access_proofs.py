@@ -1,0 +1,160 @@
+"""Tokens, and a service that checks passwords."""
+import base64
+import hmac
+import json
+import time
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa, utils
+from support import wait_until
+from support.access import (BAD_CREDENTIALS, NOT_AUTHORIZED, UNAVAILABLE, add_acl, add_user, farewell,
+                            may_publish, rule, verdict)
+from support.packets import CONNACK
+
+SECRET = "a secret of some thirty-two bytes"
+
+
+def text(data):
+    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+
+
+def number(value, size=None):
+    return value.to_bytes(size or (value.bit_length() + 7) // 8, "big")
+
+
+def sign(algorithm, key, data):
+    if algorithm in ("none", "EdDSA"):
+        return key.sign(data) if key else b"unsigned"
+    digest = getattr(hashes, f"SHA{algorithm[2:]}")()
+    if algorithm[0] == "H":
+        return hmac.digest(key.encode(), data, digest.name)
+    if algorithm[0] == "E":
+        return b"".join(number(half, 32) for half in utils.decode_dss_signature(key.sign(data, ec.ECDSA(digest))))
+    pss = padding.PSS(padding.MGF1(digest), digest.digest_size)
+    return key.sign(data, pss if algorithm[0] == "P" else padding.PKCS1v15(), digest)
+
+
+def login(algorithm="HS256", key=SECRET, kid=None, **claims):
+    parts = {"alg": algorithm, "kid": kid}, {"sub": "dev", **claims}
+    signed = ".".join(text(json.dumps(part).encode()) for part in parts)
+    return {"username": "dev", "password": f"{signed}.{text(sign(algorithm, key, signed.encode()))}"}
+
+
+@pytest.fixture(scope="module")
+def keys():
+    return {"RS256": rsa.generate_private_key(65537, 2048), "ES256": ec.generate_private_key(ec.SECP256R1()),
+            "EdDSA": ed25519.Ed25519PrivateKey.generate()}
+
+
+def jwk(algorithm, key):
+    if algorithm == "EdDSA":
+        raw = key.public_key().public_bytes(serialization.Encoding.Raw, serialization.PublicFormat.Raw)
+        return {"kty": "OKP", "crv": "Ed25519", "x": text(raw)}
+    numbers = key.public_key().public_numbers()
+    if algorithm == "ES256":
+        return {"kty": "EC", "crv": "P-256", "x": text(number(numbers.x, 32)), "y": text(number(numbers.y, 32))}
+    return {"kty": "RSA", "n": text(number(numbers.n)), "e": text(number(numbers.e))}
+
+
+def test_a_token_must_be_signed_current_and_its_bearers(start_weir):
+    weir = start_weir({"auth.jwt": {"secret": "env:WEIR_SECRET_JWT", "claims": {"sub": "${username}", "aud": "weir"}}},
+                      env={"WEIR_SECRET_JWT": SECRET})
+    now = time.time()
+    for good in login(aud="weir"), login("HS512", aud=["other", "weir"], nbf=now - 5, exp=now + 3600):
+        assert verdict(weir, **good) == 0
+    for bad in (login(), login(aud="weir", sub="other"), login(aud="weir", exp=now - 1), login(aud="weir", exp=0),
+                login(aud="weir", exp="never"), login(aud="weir", nbf=now + 3600), login("none", None, aud="weir"),
+                login(key="another", aud="weir"), {"username": "dev", "password": "a.b.c"}, {"username": "dev"}):
+        assert verdict(weir, **bad) == BAD_CREDENTIALS
+    assert "libcurl" not in Path(f"/proc/{weir.pid('mqttd')}/maps").read_text()
+    add_user(weir, "dev")
+    assert verdict(weir, **login(aud="weir")) == BAD_CREDENTIALS
+
+
+def test_a_token_brings_its_rules_and_ends_its_connection(start_weir):
+    weir = start_weir({"auth.jwt.secret": SECRET})
+    for rules in [rule("allow", "publish", "of/${username}")], {"pub": ["of/${username}"]}:
+        client = weir.mqtt(version=5, **login(acl=rules))
+        assert [may_publish(client, topic) for topic in ("of/dev", "of/other")] == [True, False]
+    assert verdict(weir, **login(acl=[{"topic": "#"}])) == NOT_AUTHORIZED
+    expiry = time.time() + 2
+    assert farewell(weir.mqtt(version=5, **login(exp=expiry))) == NOT_AUTHORIZED
+    assert time.time() > expiry - 0.1
+
+
+def test_a_token_that_names_only_a_client_proves_no_username(start_weir):
+    weir = start_weir({"auth.jwt": {"secret": SECRET, "claims": {"sub": "${clientid}"}},
+                       "tenants.rules": [{"expression": "${username}", "username": "t*"}]})
+    weir.api.post("mt/ns/t")
+    add_acl(weir, "of/${username}")
+    assert not may_publish(weir.mqtt("dev", version=5, **login()), "of/dev")
+    assert verdict(weir, "other", **login()) == BAD_CREDENTIALS
+    assert verdict(weir, "dev", **{**login(), "username": "t"}) == NOT_AUTHORIZED
+
+
+def test_a_public_key_serves_only_its_own_algorithms(make_weir, keys):
+    weir, key = make_weir(), keys["RS256"]
+    pem = key.public_key().public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
+    (weir.dir / "issuer.pem").write_bytes(pem)
+    weir.configure({"auth.jwt.public_key_file": weir.dir / "issuer.pem"})
+    weir.start()
+    assert [verdict(weir, **login(algorithm, key)) for algorithm in ("RS256", "RS512", "PS256")] == [0] * 3
+    for bad in login("HS256", pem.decode()), login("HS256", ""), login("ES256", keys["ES256"]), login("none", None):
+        assert verdict(weir, **bad) == BAD_CREDENTIALS
+
+
+def test_a_key_set_is_fetched_again_for_a_new_key(start_weir, target, keys):
+    listed = [{**jwk(name, key), "kid": name} for name, key in keys.items()]
+    target.respond = lambda request: (200, {}, json.dumps({"keys": listed}).encode())
+    weir = start_weir({"auth.jwt.jwks_url": f"{target.url}/keys"})
+    assert [verdict(weir, **login(name, key, kid=name)) for name, key in keys.items()] == [0] * 3
+    assert verdict(weir, **login("RS256", keys["RS256"], kid="ES256")) == BAD_CREDENTIALS
+
+    newer = ec.generate_private_key(ec.SECP256R1())
+    listed[:] = [{**jwk("ES256", newer), "kid": "newer"}]
+    wait_until(lambda: verdict(weir, **login("ES256", newer, kid="newer")) == 0, "the new key to be taken")
+    assert len(target.requests) == 2
+    assert verdict(weir, **login("ES256", keys["ES256"], kid="ES256")) == BAD_CREDENTIALS
+
+
+def test_a_service_decides_and_its_answers_are_kept_within_bounds(start_weir, target):
+    answers = {"plain": 204, "limited": {"result": "allow", "acl": [rule("allow", "all", "own/${username}")]},
+               "denied": {"result": "deny"}, "vague": {}, "forbidden": 403, "broken": 500}
+
+    def respond(request):
+        answer = answers[request.json["password"]]
+        return answer if isinstance(answer, int) else (200, {}, json.dumps(answer).encode())
+    target.respond = respond
+    weir = start_weir({"auth.http": {"url": target.url, "cache_size": 2}})
+
+    def ask(password):
+        return verdict(weir, "box", username="dev", password=password)
+    assert [ask(password) for password in answers] == [0, 0] + [BAD_CREDENTIALS] * 3 + [UNAVAILABLE]
+    assert target.requests[0].json == {"username": "dev", "password": "plain", "clientid": "box", "tenant": "default"}
+    assert ask("plain") == 0 and len(target.requests) == 7
+    client = weir.mqtt(version=5, username="dev", password="limited")
+    assert [may_publish(client, topic) for topic in ("own/dev", "other")] == [True, False]
+
+    target.stall()
+    waiting = weir.mqtt_socket(5)
+    waiting.send(waiting.connect_packet(username="dev", password="plain"))
+    wait_until(lambda: len(target.requests) == 9, "the service to be asked")
+    client.ping()
+    target.stop()
+    assert waiting.expect(CONNACK).reason == UNAVAILABLE
+    assert (ask("plain"), ask("limited")) == (0, UNAVAILABLE)
+
+
+def test_what_a_client_gives_stays_text_on_its_way_to_the_service(start_weir, target):
+    target.status = 204
+    weir = start_weir({"auth.http": {"url": target.url + "/u/${username}?id=${clientid}",
+                                     "headers": {"X-Password": "${password}"}}})
+    odd = 'a/b&c="${password}"'
+    assert verdict(weir, odd, username=odd, password="p") == 0
+    encoded = "a%2Fb%26c%3D%22%24%7Bpassword%7D%22"
+    assert (target.requests[0].path, target.requests[0].json["username"]) == (f"/u/{encoded}?id={encoded}", odd)
+    for username, password in ("..", "p"), ("dev", "p\r\nX-Admin: yes"):
+        assert verdict(weir, username=username, password=password) == BAD_CREDENTIALS
+    assert len(target.requests) == 1

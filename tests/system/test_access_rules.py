@@ -1,0 +1,125 @@
+"""What a client may publish, subscribe to and be sent."""
+from support import republish
+from support.access import (ACLS, NOT_AUTHORIZED, add_acl, add_user, may_publish, rule, topics, verdict)
+from support.mqtt import Will
+
+V1 = "/api/v1/auth/acls"
+
+
+def superuser(weir):
+    return weir.mqtt(version=5, **add_user(weir, "root", is_superuser=True))
+
+
+def test_the_first_match_decides_and_the_rest_is_refused(weir):
+    client, other = weir.mqtt("dev-1", version=5), weir.mqtt("other", version=5)
+    assert may_publish(client, "anything")
+    add_acl(weir, "a/secret", allow=False)
+    add_acl(weir, "a/#", client="dev-1")
+    add_acl(weir, "b", "publish", client="d*-*")
+    assert [may_publish(client, topic) for topic in ("a", "a/secret", "b", "anything")] == [True, False, True, False]
+    assert not may_publish(other, "a") and not may_publish(other, "b")
+    assert client.subscribe("b") == [NOT_AUTHORIZED]
+    assert weir.mqtt().subscribe("a") == [0x80]
+    weir.api.delete(f"{V1}/0", status=204)
+    assert may_publish(client, "a/secret")
+    weir.api.delete(f"{V1}/2", status=404)
+    weir.api.delete(ACLS, status=204)
+    assert may_publish(other, "anything")
+
+
+def test_both_apis_show_one_list_with_clients_then_users_first(weir):
+    api, login = weir.api, add_user(weir, "u")
+    api.post(f"{ACLS}/all", {"rules": [rule("allow", "all", "#")]}, status=204)
+    api.post(f"{ACLS}/users", [{"username": "u", "rules": [rule("deny", "publish", "x/#")]}], status=204)
+    api.put(f"{ACLS}/clients/c", {"clientid": "c", "rules": [rule("allow", "publish", "x/1")]}, status=204)
+    weir.restart()
+    assert [(each["client_pattern"], each.get("username"), each["allow"]) for each in api.get(V1)] == [
+        ("c", None, True), ("*", "u", False), ("*", None, True)]
+    client = weir.mqtt("c", version=5, **login)
+    assert [may_publish(client, topic) for topic in ("x/1", "x/2", "y")] == [True, False, True]
+
+    assert api.get(f"{ACLS}/all") == {"rules": [rule("allow", "all", "#")]}
+    assert api.get(f"{ACLS}/users")["data"] == [api.get(f"{ACLS}/users/u")]
+    api.post(f"{ACLS}/users", [{"username": "u", "rules": []}], status=409)
+    api.post(f"{ACLS}/users", {"username": "v", "rules": []}, status=400)
+    for fault in {"topic": "a/#/b"}, {"topic": "${peerhost}"}, {"qos": [3]}, {"retain": 1}, {"action": "x"}:
+        refusal = api.post(f"{ACLS}/all", {"rules": [{**rule("allow", "all", "t"), **fault}]}, status=400)
+        assert f"rules[0]: {list(fault)[0]}" in refusal["message"]
+    api.delete(f"{ACLS}/users/u", status=204)
+    api.get(f"{ACLS}/users/u", status=404)
+    assert may_publish(client, "x/2")
+    api.delete(f"{ACLS}/all", status=204)
+    assert len(api.get(V1)) == 1
+
+
+def test_a_placeholder_never_widens_a_filter(weir):
+    add_acl(weir, "${clientid}/#")
+    add_acl(weir, "u/${username}/in")
+    assert weir.mqtt("dev", version=5).subscribe("dev/#", "dev/+/x", "+/x", "#", "u//in") == [0, 0] + [NOT_AUTHORIZED] * 3
+    for name in "+", "#", "dev/x", "$SYS":
+        assert weir.mqtt(name, version=5).subscribe("dev/x/y", f"{name}/#" if name != "#" else "#") == [NOT_AUTHORIZED] * 2
+    assert weir.mqtt(version=5, **add_user(weir, "+")).subscribe("u/+/in", "u/a/in") == [NOT_AUTHORIZED] * 2
+
+
+def test_qos_retain_and_literal_conditions(weir):
+    weir.api.post(f"{ACLS}/all", {"rules": [
+        rule("deny", "subscribe", "eq #"), rule("deny", "publish", "#", retain=True),
+        rule("deny", "all", "slow", qos=[0, 2]), rule("allow", "all", "#")]})
+    client = weir.mqtt(version=5)
+    assert client.subscribe("#", "slow", "+/b") == [NOT_AUTHORIZED, NOT_AUTHORIZED, 0]
+    assert client.subscribe("slow", qos=1) == [1]
+    assert not may_publish(client, "a/b", retain=True) and not may_publish(client, "slow", qos=2)
+    assert may_publish(client, "a/b") and may_publish(client, "slow")
+    assert topics(client) == ["a/b", "slow"]
+
+
+def test_a_deny_inside_a_subscription_holds_for_live_retained_and_shared_messages(weir):
+    root = superuser(weir)
+    add_acl(weir, "a/secret", "subscribe", allow=False, client="low*")
+    add_acl(weir, "a/+", "subscribe")
+    for topic in "a/secret", "a/open":
+        root.publish(topic, "kept", qos=1, retain=True)
+    low, low_member, high_member = (weir.mqtt(name, version=5) for name in ("low", "low2", "high"))
+    assert low.subscribe("a/#", "$share/g/#", "a/+") == [NOT_AUTHORIZED, NOT_AUTHORIZED, 0]
+    assert topics(low) == ["a/open"]
+    low_member.subscribe("$share/g/a/+")
+    assert root.publish("a/secret", qos=1).reason == 0x10
+    high_member.subscribe("$share/g/a/+")
+    root.publish_all("a/secret", "1234", qos=1)
+    assert (topics(low), topics(low_member), topics(high_member)) == ([], [], ["a/secret"] * 4)
+
+
+def test_a_removed_permission_stops_live_queued_and_last_messages(weir):
+    root = superuser(weir)
+    add_acl(weir, "gone/#")
+    add_acl(weir, "kept")
+    assert verdict(weir, will=Will("elsewhere")) == NOT_AUTHORIZED
+    live, away = weir.mqtt("live", will=Will("gone/will")), weir.mqtt("away", clean=False)
+    for client in live, away, root:
+        client.subscribe("gone/#", "kept", qos=1)
+    away.disconnect()
+    root.publish("gone/before", qos=1)
+    assert topics(live) == topics(root) == ["gone/before"]
+
+    weir.api.delete(f"{V1}/0")
+    for topic in "gone/after", "kept":
+        root.publish(topic, qos=1)
+    assert topics(live) == ["kept"]
+    weir.mqtt("live")
+    assert topics(root) == ["gone/after", "kept"]
+    weir.restart("mqttd")
+    back = weir.mqtt("away", clean=False)
+    assert back.receive().topic == "kept" and topics(back) == []
+
+
+def test_a_refused_publish_meets_no_rule_and_is_not_retained(weir):
+    root = superuser(weir)
+    weir.api.add_rule('SELECT topic FROM "in/#"', republish("out", payload="${topic}"))
+    add_acl(weir, "in/yes")
+    root.subscribe("out")
+    client = weir.mqtt()
+    for topic in "in/no", "in/yes":
+        client.publish(topic, "{}", qos=1, retain=True)
+    assert root.receive().payload == b"in/yes"
+    root.subscribe("in/#")
+    assert topics(root) == ["in/yes"]
