@@ -1,7 +1,12 @@
-/* disk: how much of the data directory each store may fill. */
+/* disk: where the stores that hold queues lie, and how much each may fill. */
 #pragma once
 
 #include "common/settings.h"
+#include "common/store.h"
+
+/* Opens it in rules_engine.spill_dir, and refuses to start afresh there while it still lies elsewhere. */
+struct store *disk_open_queue(const struct settings *settings, const struct store_spec *spec,
+                              struct error *err);
 
 /* Percentages of the bound. They stop short of 100 to leave room for write-ahead logs and configuration. */
 enum disk_share { SHARE_MQTTD = 30, SHARE_RULED = 60 };

@@ -147,14 +147,6 @@ static const struct field sys_fields[] = {
     {0},
 };
 
-static bool refuse_spill_dir(struct bytes dir, struct error *err)
-{
-    (void)dir;
-    return error_set(err, ERR_INVALID,
-                     "cannot be set, because overflow is committed together with sessions, in node.data_dir; "
-                     "remove it, and point node.data_dir at the disk to use");
-}
-
 static const struct field rules_engine_fields[] = {
     FIELD(rules_engine_settings, dialect, .choices = topic_dialect_names, .preset = "payload",
           .doc = "The SQL dialect of new rules that name none."),
@@ -163,8 +155,9 @@ static const struct field rules_engine_fields[] = {
     FIELD(rules_engine_settings, backpressure_policy, .preset = "SpillToDisk",
           .choices = CHOICES("SpillToDisk", "Block", "DropNewest", "DropOldest", "RejectPublisher"),
           .doc = "What happens to messages past that depth."),
-    FIELD(rules_engine_settings, spill_dir, .check = refuse_spill_dir,
-          .doc = "Refused: overflow goes to node.data_dir."),
+    FIELD(rules_engine_settings, spill_dir,
+          .doc = "Where queues are stored, in place of the data directory. Empty refuses overflow, as "
+                 "RejectPublisher does."),
     {0},
 };
 
@@ -248,5 +241,10 @@ const struct settings *settings_load(struct arena *arena, const char *path, stru
     }
     if (!settings->node.socket_dir)
         settings->node.socket_dir = arena_printf(arena, "%s/run", settings->node.data_dir);
+    struct rules_engine_settings *rules = &settings->rules_engine;
+    if (rules->spill_dir && !*rules->spill_dir && rules->backpressure_policy == SPILL_TO_DISK)
+        rules->backpressure_policy = REJECT_PUBLISHER;
+    if (!rules->spill_dir || !*rules->spill_dir)
+        rules->spill_dir = settings->node.data_dir;
     return settings;
 }

@@ -93,7 +93,7 @@ struct rules_engine_settings {
     enum dialect dialect;
     int64_t window_channel_depth;
     enum backpressure_policy backpressure_policy;
-    const char *spill_dir; /* always refused, with the reason */
+    const char *spill_dir; /* of mqttd's and ruled's stores; the data directory unless it is given */
 };
 
 struct streams_settings {

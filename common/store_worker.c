@@ -197,8 +197,10 @@ static void read_rows(struct store_worker *worker, struct job *job)
     struct error err;
     if (execute(worker, job->first->sql, job->first->arguments, keep_row, &rows, &err))
         job->rows = rows.value;
-    else
+    if (job->rows.type == VALUE_UNDEFINED) {
         log_error("cannot read %s: %s", worker->path, err.message);
+        usleep(RETRY_MS * 1000); /* the reader may ask again at once */
+    }
 }
 
 static void move_job(struct list *from, struct list *to, struct job *job)

@@ -104,7 +104,7 @@ static void ask_now(struct timer *timer)
 
 bool journal_open(const struct journal_hooks *hooks, struct error *err)
 {
-    journal.store = store_open(config->node.data_dir, &mqttd_schema, err);
+    journal.store = disk_open_queue(config, &mqttd_schema, err);
     if (!journal.store)
         return false;
     journal.hooks = *hooks;

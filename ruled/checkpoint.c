@@ -1,5 +1,6 @@
 #include "ruled/checkpoint.h"
 
+#include "common/disk.h"
 #include "common/loop.h"
 #include "common/vector.h"
 #include "proto/catalog.h"
@@ -74,8 +75,7 @@ static void on_timer(struct timer *fired)
 bool checkpoint_open(const struct settings *settings, struct error *err)
 {
     interval_ms = MAX(INTERVAL_MS, settings->node.commit_interval.ms);
-    store = store_open(settings->node.data_dir,
-                       &(struct store_spec){"ruled", migrations, .small_pages = true}, err);
+    store = disk_open_queue(settings, &(struct store_spec){"ruled", migrations, .small_pages = true}, err);
     return store != NULL;
 }
 

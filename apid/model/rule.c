@@ -54,6 +54,19 @@ static struct value shortened(struct value item)
     return is_name ? item.members[0].value : item;
 }
 
+/* A v1 connector, even one that is yet to be made; or else the v5 action of that name. */
+static bool resolve_forward(struct arena *arena, struct bytes name, struct value *item, struct error *err)
+{
+    struct bytes id = target_v1_id(arena, name);
+    const struct object *action = config_find(OBJECT_ACTION, id) ?: target_find(OBJECT_ACTION, name, err);
+    *item = reference(arena, action ? action->key.id : id);
+    return action || !target_find(OBJECT_CONNECTOR, name, err) ||
+           error_set(err, ERR_INVALID,
+                     "\"%.*s\" is a connector of /api/v5, which takes rows through an action; "
+                     "create one on it, and name that",
+                     SHOW(name));
+}
+
 /* Turns an item of `actions` into what ruled reads. Built-in actions are ruled's to check. */
 static bool resolve_action(struct arena *arena, struct value *item, struct error *err)
 {
@@ -65,10 +78,8 @@ static bool resolve_action(struct arena *arena, struct value *item, struct error
     }
     if (bytes_is_nocase(value_bytes(value_get(*item, "type")), "forwardconnector")) {
         struct forward forward = {0};
-        if (!fields_load(forward_fields, *item, arena, &forward, err))
-            return false;
-        *item = reference(arena, target_v1_id(arena, bytes_of(forward.connector_id)));
-        return true;
+        return fields_load(forward_fields, *item, arena, &forward, err) &&
+               resolve_forward(arena, bytes_of(forward.connector_id), item, err);
     }
     bool is_built_in = value_is_set(value_get(*item, "type")) || value_is_set(value_get(*item, "function"));
     return (is_built_in && !value_is_set(value_get(*item, "action"))) ||

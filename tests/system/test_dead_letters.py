@@ -13,7 +13,8 @@ from test_outbox import ARRAYS, QUICK, forward, numbers, send, settled
 def letters(weir, count, query=""):
     def listed():
         return weir.api.get(f"dead_letters?limit=10000&{query}")
-    wait_until(lambda: listed()["meta"]["count"] == count, lambda: f"{count} dead letters, not {listed()['meta']}")
+    wait_until(lambda: listed()["meta"]["count"] == count,
+               lambda: f"{count} dead letters, not {listed()['meta']}")
     return listed()["data"]
 
 

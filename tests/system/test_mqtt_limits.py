@@ -1,6 +1,5 @@
 """Large, slow and idle clients cost bounded memory and time, and nobody else pays."""
 import contextlib
-import subprocess
 import sys
 from pathlib import Path
 
@@ -125,10 +124,3 @@ def test_it_takes_a_socket_from_the_service_manager(make_weir):
     activate = sys.executable, "-c", ACTIVATE, HOST, str(broker.mqtt_port)
     broker.launch(*activate, MQTTD, "--config", broker.config)
     wait_until(lambda: is_served(broker), "mqttd to serve the socket")
-
-
-def test_spill_dir_is_refused_with_the_reason(make_weir):
-    config = make_weir({"rules_engine.spill_dir": "spill"}).config
-    result = subprocess.run([MQTTD, "--config", config, "--check-config"], capture_output=True, text=True)
-    assert result.returncode == 2
-    assert "rules_engine.spill_dir" in result.stderr and "node.data_dir" in result.stderr

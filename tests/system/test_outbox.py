@@ -24,7 +24,8 @@ def send(weir, numbers, topic="in", qos=1, pad=0):
 
 
 def numbers(requests):
-    return [row["n"] for each in requests for row in (each.json if isinstance(each.json, list) else [each.json])]
+    bodies = [each.json for each in requests]
+    return [row["n"] for body in bodies for row in (body if isinstance(body, list) else [body])]
 
 
 def settled(weir, action, **expected):
@@ -82,7 +83,8 @@ def test_a_window_of_one_keeps_order_across_retries(weir, target, status):
 
 
 def test_a_backlog_on_disk_drains_by_itself_and_gives_its_space_back(weir, target):
-    action = forward(weir, target, parameters=ARRAYS, batch_size=500, batch_time="10ms", inflight_window=1, **QUICK)
+    action = forward(weir, target, parameters=ARRAYS, batch_size=500, batch_time="10ms", inflight_window=1,
+                     **QUICK)
     store = weir.data_dir / "ruled.db"
     target.stop()
     send(weir, range(20_000), pad=1000)
@@ -131,8 +133,8 @@ def test_booting_with_the_target_down_loses_nothing(weir, target):
     target.stop()
     weir.restart()
     send(weir, range(20))
-    shown = wait_until(lambda: (found := weir.api.get(f"actions/{action}"))["status"] == "disconnected" and found)
-    assert shown["status_reason"]
+    wait_until(lambda: weir.api.get(f"actions/{action}")["status"] == "disconnected")
+    assert weir.api.get(f"actions/{action}")["status_reason"]
     assert f"action_unavailable:{action}" in [each["name"] for each in weir.api.get("alarms")["data"]]
 
     target.start()
@@ -304,3 +306,14 @@ def test_a_batch_that_makes_more_than_ruled_may_hold_is_taken_in_parts(weir, tar
     wait_until(lambda: set(numbers(target.accepted)) == set(range(30)))
     assert len({each.key for each in target.accepted}) == 30
     assert "sanitize" in BUILD.name or int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 70_000
+
+
+def test_forwardconnector_finds_a_v5_action_and_refuses_a_bare_v5_connector(weir, target):
+    item = {"type": "forwardconnector", "connector_id": "hook"}
+    rule = {"name": "r", "topic_filter": "in", "actions": [item]}
+    weir.api.post("connectors", {"type": "http", "name": "hook", "url": target.url})
+    assert "through an action" in weir.api.post("/api/v1/rules", rule, status=400)["error"]
+    weir.api.post("actions", {"type": "http", "name": "hook", "connector": "hook"})
+    weir.api.post("/api/v1/rules", rule)
+    send(weir, [1])
+    assert numbers(target.wait_for(1)) == [1]

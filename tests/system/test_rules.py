@@ -32,7 +32,8 @@ def test_numbers_keep_their_digits_in_republish_http_and_dry_runs(weir, target):
 
     assert output_of(weir, sql, payload).decode() == payload
     assert target.wait_for(1)[0].body.decode() == payload
-    dry = weir.api.call("POST", "/api/v1/rules/test", f'{{"sql_query":{json.dumps(sql)},"topic":"in","payload":{payload}}}')
+    dry = weir.api.call("POST", "/api/v1/rules/test",
+                        f'{{"sql_query":{json.dumps(sql)},"topic":"in","payload":{payload}}}')
     assert payload in dry.text
     assert weir.api.rule_metrics(near_miss)["failed.no_result"] == 1
 
@@ -40,14 +41,16 @@ def test_numbers_keep_their_digits_in_republish_http_and_dry_runs(weir, target):
 def test_bytes_pass_untouched_and_are_base64_inside_json(weir):
     raw = bytes.fromhex("00ff80c328000a")
     weir.api.post("/api/v1/rules", {"name": "raw", "topic_filter": "in", "actions": [
-        {"type": "republish", "topic": "raw/fixed", "qos": 0}, republish("raw/template", payload="${payload}")]})
+        {"type": "republish", "topic": "raw/fixed", "qos": 0},
+        republish("raw/template", payload="${payload}")]})
     untouched = subscriber(weir, "raw/#")
 
     assert json.loads(output_of(weir, 'SELECT payload AS p FROM "in"', raw)) == {"p": "AP+AwygACg=="}
     assert [untouched.receive().payload for _ in range(2)] == [raw, raw]
 
 
-AWKWARD = {"PM2.5": 12, "PM2": {"5": 99}, "switch:0": True, "probe-1": 4, "7": "x", "温度": 20, "Temp": 1, "temp": 2}
+AWKWARD = {"PM2.5": 12, "PM2": {"5": 99}, "switch:0": True, "probe-1": 4, "7": "x", "温度": 20,
+           "Temp": 1, "temp": 2}
 
 
 @pytest.mark.parametrize("fields", ["*", ", ".join(f"`{key}`" for key in AWKWARD)])
@@ -98,8 +101,9 @@ def test_a_message_meets_a_rule_once_however_many_filters_match(weir):
 
 
 def test_a_message_must_match_both_the_topic_filter_and_from(weir):
-    weir.api.post("/api/v1/rules", {"name": "both", "topic_filter": "+/x/#", "sql_query": 'SELECT topic FROM "a/+/+"',
-                                    "actions": [{"type": "republish", "topic": "out", "qos": 0}]})
+    weir.api.post("/api/v1/rules", {
+        "name": "both", "topic_filter": "+/x/#", "sql_query": 'SELECT topic FROM "a/+/+"',
+        "actions": [{"type": "republish", "topic": "out", "qos": 0}]})
     out, client = subscriber(weir, "out"), weir.mqtt()
     for topic in "b/x/1", "a/y/1", "a/x", "a/x/1":
         client.publish(topic, "{}")
@@ -219,7 +223,8 @@ def test_a_value_cannot_break_out_of_a_json_template(weir):
     (republish("o", mqtt_properties={"Colour": "red"}), "Colour"), (republish("o", extra=1), "extra"),
     ({"type": "republish", "topic": "a/+", "qos": 0}, "topic"), ({"function": "os:system"}, "function")])
 def test_a_bad_action_is_refused_by_name(weir, action, named):
-    assert named in weir.api.post("rules", {"sql": 'SELECT * FROM "in"', "actions": [action]}, status=400)["message"]
+    refusal = weir.api.post("rules", {"sql": 'SELECT * FROM "in"', "actions": [action]}, status=400)
+    assert named in refusal["message"]
 
 
 def test_console_and_log_write_one_bounded_line(weir):

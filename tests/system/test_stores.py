@@ -83,7 +83,7 @@ def test_a_feed_that_waited_meets_the_rules_even_if_ruled_lost_its_store(weir, t
         send(weir, range(10))
         for path in weir.data_dir.glob("ruled.db*"):
             path.unlink()
-    wait_until(lambda: len(set(numbers(target.accepted))) + weir.api.get("dead_letters")["meta"]["count"] == 10)
+    wait_until(lambda: set(numbers(target.accepted)) == set(range(10)))
     assert weir.api.get("dead_letters")["data"] == []
 
 
@@ -129,3 +129,28 @@ def test_plain_qos_0_traffic_writes_nothing(weir, target):
     settled(weir, action, success=10)
     weir.api.get("dead_letters")
     assert logs() == before
+
+
+def test_queues_move_to_a_spill_dir_only_with_their_files(weir, target):
+    stop_with_a_backlog(weir, target, 20)
+    spill = weir.dir / "spill"
+    weir.configure({"rules_engine.spill_dir": spill})
+    refused = subprocess.run([BUILD / "ruled/ruled", "--config", weir.config], capture_output=True, text=True)
+    assert refused.returncode == 2 and f"move {weir.data_dir}/ruled.db* to {spill}" in refused.stderr
+
+    spill.mkdir()
+    for store in "mqttd", "ruled":
+        shutil.move(weir.data_dir / f"{store}.db", spill)
+    weir.start()
+    target.start()
+
+    assert sorted(numbers(target.wait_for(20))) == list(range(20))
+    assert not (weir.data_dir / "ruled.db").exists()
+
+
+def test_an_empty_spill_dir_refuses_overflow(start_weir):
+    weir = start_weir({"rules_engine": {"spill_dir": "", "window_channel_depth": 16}})
+    weir.api.add_rule('SELECT * FROM "in"')
+    with weir.down("ruled"):
+        client = weir.mqtt(version=5)
+        wait_until(lambda: client.publish("in", "{}", qos=1).reason == 0x97, "a refusal")

@@ -49,7 +49,8 @@ def test_a_frozen_workers_rows_go_to_another(weir, target):
 
 
 def test_a_worker_serves_only_its_own_connectors(start_weir, start_target):
-    weir = start_weir({"sinkd.connectors": ["near"], "sinkd.instances": [{"name": "other", "connectors": ["http:far"]}]})
+    weir = start_weir({"sinkd.connectors": ["near"],
+                       "sinkd.instances": [{"name": "other", "connectors": ["http:far"]}]})
     near, far = start_target(), start_target()
     forward(weir, near, "near"), forward(weir, far, "far")
     send(weir, range(5))
@@ -64,7 +65,7 @@ def test_a_worker_serves_only_its_own_connectors(start_weir, start_target):
 
 
 def keygen(path):
-    return subprocess.run([WEIR, "keygen", path], check=True, capture_output=True, text=True).stdout.split()[-1]
+    return subprocess.check_output([WEIR, "keygen", path], text=True).split()[-1]
 
 
 def test_a_remote_worker_needs_a_listed_key(make_weir, target, tmp_path):
