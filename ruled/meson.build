@@ -1,3 +1,4 @@
+subdir('formats')
 subdir('sql')
 
 executable('ruled',

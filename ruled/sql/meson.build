@@ -1,9 +1,9 @@
 sql_libraries = [
+  formats,
   proto,
   dependency('libcrypto'),
   dependency('libpcre2-8'),
   dependency('libutf8proc'),
-  dependency('zlib'),
 ]
 
 sql = declare_dependency(
