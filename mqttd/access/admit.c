@@ -133,29 +133,36 @@ static bool is_anonymous(const struct mqtt_connect *connect, struct placement pl
                                         : !connect->password.data;
 }
 
+/* Puts the certificate's name in the place of the username, if it counts. */
+static bool take_certificate_name(struct admission *admission)
+{
+    const char *name = config->auth.use_certificate_name
+                           ? connection_certificate_name(&admission->client->connection)
+                           : NULL;
+    if (!name || !*name)
+        return false;
+    admission->connect.username = bytes_of(name);
+    return true;
+}
+
 static void judge(struct admission *admission)
 {
-    struct mqtt_connect *connect = &admission->connect;
-    const char *certified = config->auth.use_certificate_name
-                                ? connection_certificate_name(&admission->client->connection)
-                                : NULL;
-    if (certified && *certified)
-        connect->username = bytes_of(certified);
+    const struct mqtt_connect *connect = &admission->connect;
+    bool certified = take_certificate_name(admission);
     struct placement placement = placement_of(admission);
-    admission->tenant = placement.tenant;
     const struct account *account = account_find(placement.tenant, connect->username);
-    bool anonymous = is_anonymous(connect, placement), may_be_anonymous = config->auth.allow_anonymous;
+    bool anonymous = !certified && is_anonymous(connect, placement);
+    admission->tenant = placement.tenant;
 
-    if (certified && *certified && directory_is_whole())
-        honour(admission, placement, &(struct grant){PROOF_CERTIFICATE, connect->username});
-    else if (!directory_is_whole() && !(anonymous && !may_be_anonymous))
-        wait_for(admission, "the users and access rules");
-    else if (anonymous && may_be_anonymous)
-        let_in(admission, placement.tenant, NULL);
-    else if (anonymous)
+    if (anonymous && !config->auth.allow_anonymous)
         admission_finish(admission, MQTT_NOT_AUTHORIZED);
-    else if (account_recognises(account, connect->password))
-        honour(admission, placement, &(struct grant){PROOF_PASSWORD, connect->username});
+    else if (!directory_is_whole())
+        wait_for(admission, "the users and access rules");
+    else if (anonymous)
+        let_in(admission, placement.tenant, NULL);
+    else if (certified || account_recognises(account, connect->password))
+        honour(admission, placement,
+               &(struct grant){certified ? PROOF_CERTIFICATE : PROOF_PASSWORD, connect->username});
     else if (account && account->hash)
         hasher_check(admission);
     else
