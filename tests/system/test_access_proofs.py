@@ -31,7 +31,8 @@ def sign(algorithm, key, data):
     if algorithm[0] == "H":
         return hmac.digest(key.encode(), data, digest.name)
     if algorithm[0] == "E":
-        return b"".join(number(half, 32) for half in utils.decode_dss_signature(key.sign(data, ec.ECDSA(digest))))
+        return b"".join(number(half, 32)
+                        for half in utils.decode_dss_signature(key.sign(data, ec.ECDSA(digest))))
     pss = padding.PSS(padding.MGF1(digest), digest.digest_size)
     return key.sign(data, pss if algorithm[0] == "P" else padding.PKCS1v15(), digest)
 
@@ -54,19 +55,24 @@ def jwk(algorithm, key):
         return {"kty": "OKP", "crv": "Ed25519", "x": text(raw)}
     numbers = key.public_key().public_numbers()
     if algorithm == "ES256":
-        return {"kty": "EC", "crv": "P-256", "x": text(number(numbers.x, 32)), "y": text(number(numbers.y, 32))}
+        return {"kty": "EC", "crv": "P-256", "x": text(number(numbers.x, 32)),
+                "y": text(number(numbers.y, 32))}
     return {"kty": "RSA", "n": text(number(numbers.n)), "e": text(number(numbers.e))}
 
 
 def test_a_token_must_be_signed_current_and_its_bearers(start_weir):
-    weir = start_weir({"auth.jwt": {"secret": "env:WEIR_SECRET_JWT", "claims": {"sub": "${username}", "aud": "weir"}}},
+    weir = start_weir({"auth.jwt": {"secret": "env:WEIR_SECRET_JWT",
+                                    "claims": {"sub": "${username}", "aud": "weir"}}},
                       env={"WEIR_SECRET_JWT": SECRET})
     now = time.time()
     for good in login(aud="weir"), login("HS512", aud=["other", "weir"], nbf=now - 5, exp=now + 3600):
         assert verdict(weir, **good) == 0
-    for bad in (login(), login(aud="weir", sub="other"), login(aud="weir", exp=now - 1), login(aud="weir", exp=0),
-                login(aud="weir", exp="never"), login(aud="weir", nbf=now + 3600), login("none", None, aud="weir"),
-                login(key="another", aud="weir"), {"username": "dev", "password": "a.b.c"}, {"username": "dev"}):
+    for bad in (login(), login(aud="weir", sub="other"), login(aud="weir", exp=now - 1),
+                login(aud="weir", exp=0),
+                login(aud="weir", exp="never"), login(aud="weir", nbf=now + 3600),
+                login("none", None, aud="weir"),
+                login(key="another", aud="weir"), {"username": "dev", "password": "a.b.c"},
+                {"username": "dev"}):
         assert verdict(weir, **bad) == BAD_CREDENTIALS
     assert "libcurl" not in Path(f"/proc/{weir.pid('mqttd')}/maps").read_text()
     add_user(weir, "dev")
@@ -96,13 +102,14 @@ def test_a_token_that_names_only_a_client_proves_no_username(start_weir):
 
 def test_a_public_key_serves_only_its_own_algorithms(make_weir, keys):
     weir, key = make_weir(), keys["RS256"]
-    pem = key.public_key().public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
+    pem = key.public_key().public_bytes(serialization.Encoding.PEM,
+                                        serialization.PublicFormat.SubjectPublicKeyInfo)
     (weir.dir / "issuer.pem").write_bytes(pem)
     weir.configure({"auth.jwt.public_key_file": weir.dir / "issuer.pem"})
     weir.start()
     assert [verdict(weir, **login(algorithm, key)) for algorithm in ("RS256", "RS512", "PS256")] == [0] * 3
-    for bad in login("HS256", pem.decode()), login("HS256", ""), login("ES256", keys["ES256"]), login("none", None):
-        assert verdict(weir, **bad) == BAD_CREDENTIALS
+    for bad in ("HS256", pem.decode()), ("HS256", ""), ("ES256", keys["ES256"]), ("none", None):
+        assert verdict(weir, **login(*bad)) == BAD_CREDENTIALS
 
 
 def test_a_key_set_is_fetched_again_for_a_new_key(start_weir, target, keys):
@@ -132,7 +139,8 @@ def test_a_service_decides_and_its_answers_are_kept_within_bounds(start_weir, ta
     def ask(password):
         return verdict(weir, "box", username="dev", password=password)
     assert [ask(password) for password in answers] == [0, 0] + [BAD_CREDENTIALS] * 3 + [UNAVAILABLE]
-    assert target.requests[0].json == {"username": "dev", "password": "plain", "clientid": "box", "tenant": "default"}
+    assert target.requests[0].json == {
+        "username": "dev", "password": "plain", "clientid": "box", "tenant": "default"}
     assert ask("plain") == 0 and len(target.requests) == 7
     client = weir.mqtt(version=5, username="dev", password="limited")
     assert [may_publish(client, topic) for topic in ("own/dev", "other")] == [True, False]
@@ -154,7 +162,8 @@ def test_what_a_client_gives_stays_text_on_its_way_to_the_service(start_weir, ta
     odd = 'a/b&c="${password}"'
     assert verdict(weir, odd, username=odd, password="p") == 0
     encoded = "a%2Fb%26c%3D%22%24%7Bpassword%7D%22"
-    assert (target.requests[0].path, target.requests[0].json["username"]) == (f"/u/{encoded}?id={encoded}", odd)
+    assert (target.requests[0].path, target.requests[0].json["username"]) == (f"/u/{encoded}?id={encoded}",
+                                                                              odd)
     for username, password in ("..", "p"), ("dev", "p\r\nX-Admin: yes"):
         assert verdict(weir, username=username, password=password) == BAD_CREDENTIALS
     assert len(target.requests) == 1

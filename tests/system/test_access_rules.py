@@ -16,7 +16,8 @@ def test_the_first_match_decides_and_the_rest_is_refused(weir):
     add_acl(weir, "a/secret", allow=False)
     add_acl(weir, "a/#", client="dev-1")
     add_acl(weir, "b", "publish", client="d*-*")
-    assert [may_publish(client, topic) for topic in ("a", "a/secret", "b", "anything")] == [True, False, True, False]
+    assert [may_publish(client, topic) for topic in ("a", "a/secret", "b", "anything")] == [
+        True, False, True, False]
     assert not may_publish(other, "a") and not may_publish(other, "b")
     assert client.subscribe("b") == [NOT_AUTHORIZED]
     assert weir.mqtt().subscribe("a") == [0x80]
@@ -55,9 +56,11 @@ def test_both_apis_show_one_list_with_clients_then_users_first(weir):
 def test_a_placeholder_never_widens_a_filter(weir):
     add_acl(weir, "${clientid}/#")
     add_acl(weir, "u/${username}/in")
-    assert weir.mqtt("dev", version=5).subscribe("dev/#", "dev/+/x", "+/x", "#", "u//in") == [0, 0] + [NOT_AUTHORIZED] * 3
+    client = weir.mqtt("dev", version=5)
+    assert client.subscribe("dev/#", "dev/+/x", "+/x", "#", "u//in") == [0, 0] + [NOT_AUTHORIZED] * 3
     for name in "+", "#", "dev/x", "$SYS":
-        assert weir.mqtt(name, version=5).subscribe("dev/x/y", f"{name}/#" if name != "#" else "#") == [NOT_AUTHORIZED] * 2
+        client = weir.mqtt(name, version=5)
+        assert client.subscribe("dev/x/y", f"{name}/#" if name != "#" else "#") == [NOT_AUTHORIZED] * 2
     assert weir.mqtt(version=5, **add_user(weir, "+")).subscribe("u/+/in", "u/a/in") == [NOT_AUTHORIZED] * 2
 
 

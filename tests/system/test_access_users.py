@@ -13,8 +13,10 @@ from support.packets import CONNACK
 
 # Of "opensesame", by mosquitto_passwd.
 IMPORTED = [
-    "$6$n8DVDhf26JquARrH$o5+P+b5tKDtoA9xgOOtPEj34oiCelvn44oBL5hA2vtVPK9Z0LUpfC8ObtOerZvW+wVdc9qTfkSNNfQk1RISP1w==",
-    "$7$101$JDOEmsivYcCrcqxw$k0x5hkBoL8W9OC+/JUx2sTZuZ50IipwEJIz3CBPT+Yhfqq23vtGwHPZhWdRo+b1PEBIQ77L2NYNrtgosttKnKQ==",
+    "$6$n8DVDhf26JquARrH$"
+    "o5+P+b5tKDtoA9xgOOtPEj34oiCelvn44oBL5hA2vtVPK9Z0LUpfC8ObtOerZvW+wVdc9qTfkSNNfQk1RISP1w==",
+    "$7$101$JDOEmsivYcCrcqxw$"
+    "k0x5hkBoL8W9OC+/JUx2sTZuZ50IipwEJIz3CBPT+Yhfqq23vtGwHPZhWdRo+b1PEBIQ77L2NYNrtgosttKnKQ==",
 ]
 
 
@@ -43,17 +45,20 @@ def test_each_kind_of_password_opens_and_no_other_does(closed):
 
 def test_users_are_one_set_under_both_apis(closed):
     api = closed.api
-    assert api.post(USERS, {"user_id": "a/b", "password": "one"}, status=201) == {"user_id": "a/b", "is_superuser": False}
+    assert api.post(USERS, {"user_id": "a/b", "password": "one"}, status=201) == {
+        "user_id": "a/b", "is_superuser": False}
     api.post("/api/v1/auth/users", {"username": "a/b"}, status=409)
     add_user(closed, "boss", is_superuser=True, quotas={"max_connections": 3})
-    assert api.get("/api/v1/auth/users")[1] == {"username": "boss", "is_superuser": True, "quotas": {"max_connections": 3}}
+    assert api.get("/api/v1/auth/users")[1] == {
+        "username": "boss", "is_superuser": True, "quotas": {"max_connections": 3}}
     for query, names in ("is_superuser=true", ["boss"]), ("like_user_id=a", ["a/b"]), ("", ["a/b", "boss"]):
         assert [user["user_id"] for user in api.get(f"{USERS}?{query}")["data"]] == names
 
     assert api.put(f"{USERS}/a%2Fb", {"is_superuser": True})["is_superuser"]
     assert verdict(closed, username="a/b", password="one") == 0
     for body, fault in [({"password": ""}, "password"), ({"password_hash": "$6$x$y"}, "password_hash"),
-                        ({"password_hash": "$argon2id$v=19$m=4000000,t=2,p=1$c2FsdHNhbHQ$aGFzaA"}, "password_hash"),
+                        ({"password_hash": "$argon2id$v=19$m=4000000,t=2,p=1$c2FsdHNhbHQ$aGFzaA"},
+                         "password_hash"),
                         ({"password": "x", "generate_password": True}, "only one"),
                         ({"quotas": {"max_connections": -1}}, "max_connections")]:
         assert fault in api.post(USERS, {"user_id": "new", **body}, status=400)["message"]
@@ -108,7 +113,8 @@ def test_an_unproven_name_earns_nothing(start_weir):
 
     root, plain = add_user(weir, "root"), add_user(weir, "plain")
     assert not may_publish(claimer, "own/root")
-    assert [verdict(weir, username=name, password="x") for name in ("root", "nobody")] == [BAD_CREDENTIALS] * 2
+    assert [verdict(weir, username=name, password="x")
+            for name in ("root", "nobody")] == [BAD_CREDENTIALS] * 2
     assert verdict(weir) == 0
     assert may_publish(weir.mqtt(version=5, **root), "anywhere")
     client = weir.mqtt(version=5, **plain)
@@ -116,7 +122,8 @@ def test_an_unproven_name_earns_nothing(start_weir):
 
 
 def test_quotas_bound_connections_and_slow_a_publisher_without_loss(closed):
-    login = add_user(closed, "dev", quotas={"max_connections": 1, "max_publish_rate": 200, "max_publish_burst": 20})
+    login = add_user(closed, "dev",
+                     quotas={"max_connections": 1, "max_publish_rate": 200, "max_publish_burst": 20})
     reader = closed.mqtt(**add_user(closed, "reader"))
     reader.subscribe("t")
     closed.mqtt("one", **login)
@@ -175,7 +182,8 @@ def test_mqttd_boots_alone_but_never_on_a_copy_that_lacks_something(start_weir, 
 
 def test_a_certificate_names_its_user(start_listeners, pki):
     listeners = start_listeners({"auth": {"allow_anonymous": None, "use_certificate_name": True},
-                                 "listeners.tls": {"ca_file": pki / "ca.pem", "client_certificates": "optional"}},
+                                 "listeners.tls": {"ca_file": pki / "ca.pem",
+                                                   "client_certificates": "optional"}},
                                 only=None)
     add_acl(listeners.weir, "from/${username}")
     client = Client(version=5, over=listeners.open("tls", context=pki.client_context("device")))

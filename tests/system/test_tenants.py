@@ -76,7 +76,8 @@ def test_a_rule_stays_within_its_tenant(start_tenants, target):
     api.post("rules", {"id": "r", "sql": sql}, status=400)
     assert api.put("rules/r", {"description": "changed"})["tenant"] == "t-a"
     api.put("rules/r", {"tenant": "t-b"}, status=400)
-    assert [len(api.get(f"rules?{query}")["data"]) for query in ("ns=t-a", "ns=t-b", "only_global=true")] == [1, 0, 0]
+    assert [len(api.get(f"rules?{query}")["data"]) for query in ("ns=t-a", "ns=t-b", "only_global=true")] == [
+        1, 0, 0]
 
     inside, outside = weir.mqtt(username="a"), weir.mqtt()
     for client, payload in (outside, "outside"), (inside, "inside"):

@@ -14,7 +14,8 @@ def add_user(weir, name, tenant="default", **fields):
 
 def add_acl(weir, topic, action="all", allow=True, client="*", tenant="default", **fields):
     weir.api.post(f"/api/v1/auth/acls?tenant={tenant}",
-                  {"client_pattern": client, "action": action, "topic_pattern": topic, "allow": allow, **fields},
+                  {"client_pattern": client, "action": action, "topic_pattern": topic, "allow": allow,
+                   **fields},
                   status=201)
 
 
