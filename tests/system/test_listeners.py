@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from paho.mqtt import client as paho
-from support import HOST, PATIENCE, ROOT, republish, wait_until
+from support import BUILD, HOST, PATIENCE, ROOT, accepts, free_port, republish, wait_until
 from support.listeners import LISTENERS, read_to_end
 from support.mqtt import Client, Will
 from support.paho_client import PahoClient
@@ -159,6 +159,29 @@ def test_a_proxys_header_gives_the_clients_address(start_listeners):
         client = Client(over=listeners.dial("tcp"))
         client.send(header + client.connect_packet())
         assert client.read().reason == 0
+
+
+def test_events_name_the_address_that_the_proxy_was_reached_at(start_listeners):
+    listeners = start_listeners({"listeners.tls.proxy_protocol": True}, only=None)
+    sql = """SELECT sockname FROM "$events/client_connected" WHERE clientid != 'watcher'"""
+    listeners.weir.api.add_rule(sql, republish("told", payload="${sockname}"), dialect="emqx")
+    watcher = listeners.weir.mqtt("watcher")
+    watcher.subscribe("told")
+    wire = listeners.dial("tls")
+    wire.sendall(b"PROXY TCP4 192.0.2.7 198.51.100.1 50000 8883\r\n")
+    listeners.mqtt("tls", wire=wire)
+    assert watcher.receive().payload == b"198.51.100.1:8883"
+    listeners.mqtt("ws")
+    assert watcher.receive().payload.decode() == f"{HOST}:{listeners.ports['ws']}"
+
+
+def test_a_socket_from_the_service_manager_goes_to_the_listener_that_it_names(make_listeners):
+    listeners = make_listeners()
+    weir, listeners.ports["wss"] = listeners.weir, free_port()
+    weir.launch("systemd-socket-activate", f"--listen={HOST}:{listeners.ports['wss']}", "--fdname=wss",
+                BUILD / "mqttd/mqttd", "--config", weir.config)
+    wait_until(lambda: accepts(listeners.ports["wss"]), "the socket to listen")
+    listeners.mqtt("wss").ping()
 
 
 def test_the_proxy_protocol_is_required_when_on_and_refused_when_off(start_listeners, weir):
