@@ -17,7 +17,7 @@ MUST_USE bool auth_open(const char *dir, struct error *err);
 void auth_close(void);
 
 /* For each stored key that is loaded, added, altered or removed. */
-void auth_note_key(struct object *key);
+void auth_note_key(struct object *object);
 bool auth_has_expired(struct value doc);
 
 struct bytes auth_random_text(struct arena *arena, size_t random_bytes); /* up to AUTH_SECRET_BYTES */

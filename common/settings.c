@@ -222,6 +222,14 @@ static void add_line(struct value lines, struct error *err)
         error_prefix(err, "line %" PRId64, line);
 }
 
+bool settings_document(struct arena *arena, const char *path, struct value *document, struct error *err)
+{
+    struct bytes text = BYTES("");
+    struct builder lines = builder_object(arena);
+    return (!path || file_read(arena, path, &text, err)) &&
+           bridge_parse_toml(arena, text, document, &lines, err);
+}
+
 const struct settings *settings_load(struct arena *arena, const char *path, struct error *err)
 {
     SCOPED(arena) scratch = {0};

@@ -132,3 +132,6 @@ extern const struct field auth_fields[], tenants_fields[], quotas_fields[]; /* p
 
 /* Reads a TOML file into the arena; a NULL path gives the defaults. An error names the key and its line. */
 const struct settings *settings_load(struct arena *arena, const char *path, struct error *err);
+/* The same file as it is written, unchecked and without defaults. */
+MUST_USE bool settings_document(struct arena *arena, const char *path, struct value *document,
+                                struct error *err);

@@ -10,7 +10,7 @@ struct command {
     int (*run)(int argc, char **argv);
 };
 
-extern const struct command run_command, settings_command, keygen_command;
+extern const struct command run_command, settings_command, keygen_command, import_command;
 
 /* Says how the command is used, on standard error, and returns EXIT_USAGE. */
 int command_misused(const struct command *command);

@@ -7,6 +7,7 @@ static const struct command *const commands[] = {
     &run_command,
     &settings_command,
     &keygen_command,
+    &import_command,
     NULL,
 };
 

@@ -1,0 +1,39 @@
+/* rest: a client of a running Weir's API. It loads libcurl when opened, so `weir run` never does. */
+#pragma once
+
+#include <getopt.h>
+
+#include "common/error.h"
+#include "common/value.h"
+
+/* Each may be NULL. What is not given is found from the settings in .config. */
+struct rest_options {
+    const char *config, *url, *key_file, *ca_file;
+};
+
+/* Rows for a command's getopt_long() table, and lines for its --help. */
+#define REST_OPTIONS                                                                 \
+    {"config", required_argument, NULL, 'c'}, {"url", required_argument, NULL, 'U'}, \
+        {"key-file", required_argument, NULL, 'K'},                                  \
+    {                                                                                \
+        "ca-file", required_argument, NULL, 'A'                                      \
+    }
+#define REST_HELP                                                                                  \
+    "  --config FILE    The running Weir's settings, which say where its API and its key are.\n"   \
+    "  --url URL        The API's address instead, as in https://host:18083.\n"                    \
+    "  --key-file FILE  The API key. By default WEIR_API_KEY, or api.key in the data directory.\n" \
+    "  --ca-file FILE   Who may certify the API, in PEM.\n"
+
+bool rest_take_option(struct rest_options *options, int option); /* false if it is none of those */
+
+struct rest;
+
+struct rest *rest_open(const struct rest_options *options, struct error *err); /* sends nothing yet */
+void rest_free(struct rest *rest);                                             /* accepts NULL */
+DEFINE_CLEANUP(rest);
+
+/* Each is false, with the API's message, unless the answer is a 2xx. That of a GET lies in the arena. */
+MUST_USE bool rest_get(struct rest *rest, const char *path, struct arena *arena, struct value *answer,
+                       struct error *err);
+MUST_USE bool rest_send(struct rest *rest, const char *method, const char *path, struct value body,
+                        struct error *err);
