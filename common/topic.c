@@ -61,7 +61,7 @@ bool topic_matches(struct bytes filter, struct bytes name)
         if (!name.data)
             return false;
         struct bytes level = bytes_cut(&name, '/');
-        if (!bytes_is(wanted, "+") && !bytes_equal(wanted, level))
+        if (bytes_is(wanted, "+") ? bytes_is(level, "#") : !bytes_equal(wanted, level))
             return false;
     }
     return !name.data;

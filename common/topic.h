@@ -10,7 +10,8 @@ enum { TOPIC_MAX_LEN = 65535, TOPIC_MAX_LEVELS = 1024 };
 MUST_USE bool topic_check_name(struct bytes name, struct error *err);
 MUST_USE bool topic_check_filter(struct bytes filter, struct error *err);
 
-/* "a/#" matches "a", and a leading wildcard skips names that start with "$". */
+/* "a/#" matches "a", and a leading wildcard skips names that start with "$".
+ * Given a filter as the name, it says whether all that that one matches is matched. */
 bool topic_matches(struct bytes filter, struct bytes name);
 
 /* Appends the filter that matches what both of these match. False if nothing does. */

@@ -1,6 +1,7 @@
 #include "mqttd/access/rulebook.h"
 
 #include "common/log.h"
+#include "common/topic.h"
 
 /* The sets that are filed under one client id or username, or under neither. */
 struct shelf {
@@ -124,24 +125,6 @@ static struct bytes fill_in(const struct access_rule *rule, const struct questio
     return buffer_bytes(&filled);
 }
 
-/* Whether `filter` matches every topic that `inner`, a name or a filter, does. */
-static bool covers(struct bytes filter, struct bytes inner)
-{
-    if (bytes_start(inner, BYTES("$")) && !bytes_start(filter, BYTES("$")))
-        return false;
-    while (filter.data) {
-        struct bytes wanted = bytes_cut(&filter, '/');
-        if (bytes_is(wanted, "#"))
-            return true;
-        if (!inner.data)
-            return false;
-        struct bytes level = bytes_cut(&inner, '/');
-        if (bytes_is(wanted, "+") ? bytes_is(level, "#") : !bytes_equal(wanted, level))
-            return false;
-    }
-    return !inner.data;
-}
-
 static bool applies(const struct access_rule *rule, const struct question *question)
 {
     bool publishes = question->about == MAY_PUBLISH;
@@ -152,7 +135,7 @@ static bool applies(const struct access_rule *rule, const struct question *quest
     if (rule->literal && !(question->about == MAY_RECEIVE && rule->permission == PERMISSION_ALLOW))
         return bytes_equal(rule->filter, question->topic);
     struct bytes filter = fill_in(rule, question);
-    return filter.data && covers(filter, question->topic);
+    return filter.data && topic_matches(filter, question->topic);
 }
 
 static const struct access_rule *first_that_applies(struct access_rules rules,

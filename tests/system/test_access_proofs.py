@@ -90,6 +90,19 @@ def test_a_token_brings_its_rules_and_ends_its_connection(start_weir):
     assert time.time() > expiry - 0.1
 
 
+def test_a_tokens_rules_hold_for_its_absent_session_over_a_restart(start_weir):
+    weir = start_weir({"auth.jwt.secret": SECRET})
+    rules = [rule("deny", "all", "a/no"), rule("allow", "all", "a/#")]
+    away = weir.mqtt("box", clean=False, **login(acl=rules))
+    away.subscribe("a/#", qos=1)
+    away.disconnect()
+    weir.restart("mqttd")
+    assert verdict(weir, "box") == NOT_AUTHORIZED
+    for topic in "a/no", "a/yes":
+        weir.mqtt().publish(topic, qos=1)
+    assert weir.mqtt("box", clean=False, **login()).receive().topic == "a/yes"
+
+
 def test_a_token_that_names_only_a_client_proves_no_username(start_weir):
     weir = start_weir({"auth.jwt": {"secret": SECRET, "claims": {"sub": "${clientid}"}},
                        "tenants.rules": [{"expression": "${username}", "username": "t*"}]})

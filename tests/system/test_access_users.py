@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 import pytest
-from support import HOST, PATIENCE
+from support import HOST, PATIENCE, wait_until
 from support.access import (BAD_CREDENTIALS, NOT_AUTHORIZED, QUOTA_EXCEEDED, UNAVAILABLE, USERS, add_acl,
                             add_user, farewell, may_publish, topics, verdict)
 from support.mqtt import Client, Will
@@ -150,6 +150,16 @@ def test_one_address_cannot_keep_another_waiting_for_the_hasher(closed, cleanup)
     crowd[-1].socket.setblocking(False)
     with pytest.raises(BlockingIOError):
         crowd[-1].socket.recv(1)
+
+
+def test_the_hashers_queue_is_bounded_in_bytes(closed):
+    add_user(closed, "slow", password_hash=IMPORTED[1].replace("$101$", "$100000$"))
+    large = "x" * 65000
+    crowd = [closed.mqtt_socket(5) for _ in range(350)]
+    connect = crowd[0].connect_packet(large, will=Will(large, large), username="slow", password=large)
+    for each in crowd:
+        each.send(connect)
+    wait_until(lambda: "server busy" in closed.log, "a client to be turned away")
 
 
 def lose_the_store(path):
