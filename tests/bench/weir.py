@@ -57,6 +57,21 @@ def republish(run):
     add_rule(run, FILTER_SQL, {"function": "republish", "args": arguments})
 
 
+def republish_beside(run, statements):
+    for sql in statements:
+        ask(run, "POST", "rules", {"sql": sql, "actions": [{"type": "republish", "topic": "other", "qos": 0}]})
+    republish(run)
+
+
+def other_topics():
+    return (f'SELECT temp FROM "bench/{n % 10}/{n}/+" WHERE temp > 80' for n in range(1000))
+
+
+def other_filters():
+    conditions = "temp > {n}000", "device = 'spare-{n}'", "seq < -{n} AND temp > 80"
+    return (f'SELECT device, temp FROM "{INPUT}" WHERE {conditions[n % 3].format(n=n)}' for n in range(1, 301))
+
+
 def post(run, sql, **settings):
     url = f"http://{LOOPBACK}:{run.http_port}"
     ask(run, "POST", "connectors", {"type": "http", "name": NAME, "url": url})
@@ -72,6 +87,8 @@ class Weir(System):
         "relay-beside-rule": republish,
         "republish": republish,
         "durable-republish": republish,
+        "republish-beside-others": lambda run: republish_beside(run, other_topics()),
+        "republish-among-filters": lambda run: republish_beside(run, other_filters()),
         "webhook": lambda run: post(run, f'SELECT * FROM "{INPUT}"'),
         "batch": lambda run: post(run, FILTER_SQL, parameters={"body_format": "json_array"},
                                   resource_opts={"batch_size": 1000, "batch_time": "100ms"}),
