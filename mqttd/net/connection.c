@@ -7,6 +7,7 @@
 
 enum {
     READ_SIZE = 64 * KIB,
+    SHORT_REST = 4 * KIB,
     EVENTS_PER_TURN = 512,
     LARGE_PAYLOAD = 32 * KIB,
     ENOUGH_OUTPUT = 128 * KIB,
@@ -207,13 +208,24 @@ static void settle_all(struct task *task)
 
 static void read_input(struct connection *connection)
 {
-    static char shared[READ_SIZE];
-    ssize_t len = connection->listener->transport->read(connection, shared, sizeof(shared));
-    figures.bytes_received += (size_t)MAX(len, 0);
-    if (len > 0)
-        offer_input(connection, (struct bytes){shared, (size_t)len});
-    else if (len == 0 || errno != EAGAIN)
-        handlers.lost(connection);
+    static char shared[SHORT_REST + READ_SIZE];
+    ssize_t len = connection->listener->transport->read(connection, shared + SHORT_REST, READ_SIZE);
+    if (len <= 0) {
+        if (len == 0 || errno != EAGAIN)
+            handlers.lost(connection);
+        return;
+    }
+    figures.bytes_received += (size_t)len;
+
+    /* A full read ends within a packet. Putting that start before the next read saves copying the read. */
+    size_t rest = connection_has_input(connection) ? connection->traffic->in.len : 0;
+    if (rest == 0 || rest > SHORT_REST) {
+        offer_input(connection, (struct bytes){shared + SHORT_REST, (size_t)len});
+        return;
+    }
+    memcpy(shared + SHORT_REST - rest, connection->traffic->in.data, rest);
+    buffer_release(&touch(connection)->in);
+    offer_input(connection, (struct bytes){shared + SHORT_REST - rest, rest + (size_t)len});
 }
 
 static void serve_ready(uv_poll_t *poll, int status, int poll_events)
