@@ -2,14 +2,31 @@
 #include "ruled/sql/functions/catalog.h"
 #include "ruled/sql/parser.h"
 
+/* Functions of other products that have no place here, and why. */
+static const struct {
+    const char *name, *reason;
+} refusals[] = {
+    {"delay", "it would hold up every rule; use a window, or a sink's lingerInterval"},
+    {"get_keyed_state", "a replay would read other values; join a lookup table"},
+    {"props", "there are no such properties; use getenv()"},
+    {"dedup_trigger", "use a window, or had_changed()"},
+};
+
+static void refuse_name(struct compiler *compiler, const struct expr *call)
+{
+    for (size_t i = 0; i < ARRAY_LEN(refusals); i++)
+        if (bytes_is_nocase(call->name, refusals[i].name))
+            refuse(compiler, call->place, "Weir has no %s(): %s", refusals[i].name, refusals[i].reason);
+    struct nearest nearest = function_nearest(call->name, compiler->dialect->id);
+    refuse(compiler, call->place, "there is no function %.*s%s", SHOW(bytes_head(call->name, 60)),
+           nearest_hint(&nearest).text);
+}
+
 static const struct function *find_function(struct compiler *compiler, const struct expr *call)
 {
     const struct function *function = function_find(call->name, compiler->dialect->id);
-    if (!function) {
-        struct nearest nearest = function_nearest(call->name, compiler->dialect->id);
-        refuse(compiler, call->place, "there is no function %.*s%s", SHOW(bytes_head(call->name, 60)),
-               nearest_hint(&nearest).text);
-    }
+    if (!function)
+        refuse_name(compiler, call);
     return function;
 }
 

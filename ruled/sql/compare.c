@@ -120,6 +120,11 @@ bool compare(struct run *run, unsigned outcomes, struct value left, struct value
     return compare_converted(run, outcomes, left, right);
 }
 
+int order_of(struct run *run, struct value left, struct value right)
+{
+    return order_values(run, left, right, false);
+}
+
 bool is_same(struct run *run, struct value left, struct value right)
 {
     return left.type == right.type && left.len == right.len && order_values(run, left, right, true) == 0;

@@ -71,3 +71,18 @@ struct value eval_call(struct run *run, const struct expr *expr)
     return call.function->preparer && !call.prepared ? prepare_and_call(&call)
                                                      : call.function->evaluate(&call);
 }
+
+struct value function_apply(struct run *run, const struct function *function,
+                            const struct signature *signature, struct value argument)
+{
+    int index = 0;
+    while (signature->required && signature->parameters[index].is_optional)
+        index++;
+    uint16_t accepts = signature->parameters[index].accepts;
+    if (!spend(run, WORK_PER_VALUE + argument.len) || (!value_is_set(argument) && !(accepts & TYPE(NULL))))
+        return UNDEFINED;
+    struct value args[MAX_PARAMETERS] = {0};
+    struct call call = {run, function, args, MAX(signature->count - signature->repeats, 1)};
+    args[index] = check_argument(&call, index, accepts, argument);
+    return run->failed ? UNDEFINED : function->evaluate(&call);
+}

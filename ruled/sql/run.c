@@ -125,6 +125,14 @@ void text_add(struct run *run, struct buffer *text, struct value value)
         fail(run, "a missing value has no text; give it a default with coalesce()");
 }
 
+void text_add_exact(struct run *run, struct buffer *text, struct value value)
+{
+    if (value.type == VALUE_FLOAT)
+        json_write(text, admit(run, value), JSON_WHOLE_FLOATS_BARE);
+    else if (value_is_set(value))
+        text_add(run, text, value);
+}
+
 struct value text_of(struct run *run, struct value value)
 {
     if (value.type == VALUE_STRING)

@@ -61,5 +61,8 @@ struct value text_end(struct run *run, struct buffer *text);
 void text_add(struct run *run, struct buffer *text, struct value value);
 struct value text_of(struct run *run, struct value value);
 
+/* The stream dialect's way: a float keeps all its digits, and null adds nothing. */
+void text_add_exact(struct run *run, struct buffer *text, struct value value);
+
 /* Appends a float, less its trailing zeros. */
 void text_add_decimal(struct run *run, struct buffer *text, double real, int decimals);

@@ -9,6 +9,8 @@ unit_tests = {
   'sql_bounds': sql,
   'sql_numbers': sql,
   'sql_functions': [sql, declare_dependency(compile_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()))],
+  'sql_stream_functions': sql,
+  'formats': formats,
   'cron': common,
   'encode': common,
   'fields': common,

@@ -82,7 +82,10 @@ static void write_page(struct buffer *page)
                   "them. A `map` may be\n"
                   "given as JSON text, and a `string` may hold any bytes. An argument of another type, or a "
                   "missing one, fails\n"
-                  "the message. [Rule SQL](sql.md) has the language and its limits.\n\n"
+                  "the message; but in `stream`, null gives null unless the type is `any` or names `null`.\n"
+                  "[Rule SQL](sql.md) has the language and its limits. Weir has no `delay`, "
+                  "`get_keyed_state`, `props` or\n"
+                  "`dedup_trigger`: a rule that calls one is refused, with what to use instead.\n\n"
                   "The examples run on `" EXAMPLE_PAYLOAD
                   "`, published to `plant/pump/4` at 2026-03-01T08:15:00.250Z, with UTC as the\n"
                   "local zone.\n");

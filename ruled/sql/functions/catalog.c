@@ -3,12 +3,31 @@
 #include <inttypes.h>
 
 static const struct function_group *const groups[] = {
-    &math_functions,        &type_functions,     &conversion_functions,
-    &conditional_functions, &string_functions,   &formatting_functions,
-    &regex_functions,       &map_functions,      &array_functions,
-    &hash_functions,        &encoding_functions, &compression_functions,
-    &bit_functions,         &time_functions,     &system_functions,
-    &context_functions,     &jq_functions,       NULL,
+    &math_functions,
+    &type_functions,
+    &conversion_functions,
+    &cast_functions,
+    &conditional_functions,
+    &string_functions,
+    &slice_functions,
+    &formatting_functions,
+    &regex_functions,
+    &map_functions,
+    &object_functions,
+    &array_functions,
+    &list_functions,
+    &set_functions,
+    &json_path_functions,
+    &hash_functions,
+    &encoding_functions,
+    &compression_functions,
+    &bit_functions,
+    &time_functions,
+    &calendar_functions,
+    &system_functions,
+    &context_functions,
+    &jq_functions,
+    NULL,
 };
 
 static const struct {

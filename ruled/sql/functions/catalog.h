@@ -5,6 +5,8 @@
 
 enum { MAX_PARAMETERS = 6 };
 
+extern const struct function_group cast_functions, slice_functions, object_functions, list_functions,
+    set_functions, json_path_functions, calendar_functions;
 extern const struct function_group math_functions, type_functions, conversion_functions,
     conditional_functions, string_functions, formatting_functions, regex_functions, map_functions,
     array_functions, hash_functions, encoding_functions, compression_functions, bit_functions, time_functions,
@@ -27,3 +29,7 @@ struct signature {
 };
 
 struct signature signature_of(const struct function *function);
+
+/* Calls a function that needs only one argument, and no preparation. Null gives null. */
+struct value function_apply(struct run *run, const struct function *function,
+                            const struct signature *signature, struct value argument);

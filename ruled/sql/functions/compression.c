@@ -44,6 +44,11 @@ static const struct function functions[] = {
      "\"789CCBC80400013B00D2\"", .variant = COMPRESSION_ZLIB},
     {"zip_uncompress", "string bytes", unpack, "The reverse.", "zip_uncompress(zip_compress('hi'))", "\"hi\"",
      .variant = COMPRESSION_ZLIB},
+    {"compress", "string bytes, string method", pack,
+     "The bytes, compressed as `zlib`, `gzip`, `flate` or `zstd`.", "bin2hexstr(compress('hi', 'flate'))",
+     "\"CBC80400\"", STREAM_ROW},
+    {"decompress", "string bytes, string method", unpack, "The reverse.",
+     "decompress(compress('hi', 'zstd'), 'zstd')", "\"hi\"", STREAM_ROW},
     {0},
 };
 

@@ -1,7 +1,6 @@
 #include "ruled/sql/functions/dates.h"
 
 #include <ctype.h>
-#include <time.h>
 
 #define YEAR_0 (-62167219200)
 #define YEAR_10000 253402300800
@@ -36,8 +35,7 @@ static bool skip_any(struct bytes *text, const char *choices)
     return found;
 }
 
-/* Returns how many it took. */
-static int take_digits(struct bytes *text, int most, int *number)
+int date_take_digits(struct bytes *text, int most, int *number)
 {
     int count = 0;
     for (*number = 0; count < most && text->len && isdigit((unsigned char)text->data[0]); count++) {
@@ -47,9 +45,9 @@ static int take_digits(struct bytes *text, int most, int *number)
     return count;
 }
 
-static bool take_fraction(struct bytes *text, int *nanoseconds)
+bool date_take_fraction(struct bytes *text, int *nanoseconds)
 {
-    int count = take_digits(text, 9, nanoseconds);
+    int count = date_take_digits(text, 9, nanoseconds);
     for (int i = count; i < 9; i++)
         *nanoseconds *= 10;
     while (skip_any(text, "0123456789"))
@@ -57,18 +55,18 @@ static bool take_fraction(struct bytes *text, int *nanoseconds)
     return count > 0;
 }
 
-static bool take_zone(struct bytes *text, struct zone *zone)
+bool zone_take(struct bytes *text, struct zone *zone)
 {
     *zone = (struct zone){0};
     if (skip_any(text, "Zz"))
         return true;
     int sign = bytes_start(*text, BYTES("-")) ? -1 : 1, hours, minutes = 0, seconds = 0;
-    if (!skip_any(text, "+-") || take_digits(text, 2, &hours) != 2)
+    if (!skip_any(text, "+-") || date_take_digits(text, 2, &hours) != 2)
         return false;
     bool colon = skip_any(text, ":");
-    int digits = take_digits(text, 2, &minutes);
+    int digits = date_take_digits(text, 2, &minutes);
     if ((digits != 2 && (colon || digits)) ||
-        (colon && skip_any(text, ":") && take_digits(text, 2, &seconds) != 2))
+        (colon && skip_any(text, ":") && date_take_digits(text, 2, &seconds) != 2))
         return false;
     zone->offset = sign * (hours * 3600 + minutes * 60 + seconds);
     return hours < 24 && minutes < 60 && seconds < 60;
@@ -77,7 +75,7 @@ static bool take_zone(struct bytes *text, struct zone *zone)
 bool zone_parse(struct bytes text, struct zone *out)
 {
     *out = (struct zone){.is_local = true};
-    return bytes_is(text, "local") || (take_zone(&text, out) && text.len == 0);
+    return bytes_is(text, "local") || (zone_take(&text, out) && text.len == 0);
 }
 
 int32_t zone_offset(struct zone zone, int64_t at_seconds)
@@ -106,20 +104,41 @@ static void write_zone(struct buffer *out, int offset, int colons)
     }
 }
 
-bool date_write(struct buffer *out, struct bytes format, struct instant instant, struct zone zone)
+bool date_split(struct instant instant, struct zone zone, struct tm *out)
 {
     int32_t offset = zone_offset(zone, instant.seconds);
     if (instant.seconds < YEAR_0 - offset || instant.seconds >= YEAR_10000 - offset)
         return false;
+    if (zone.is_local)
+        return localtime_r(&(time_t){instant.seconds}, out);
+    gmtime_r(&(time_t){instant.seconds + offset}, out);
+    out->tm_gmtoff = offset;
+    out->tm_zone = offset ? NULL : "UTC";
+    return true;
+}
+
+bool date_join(struct tm tm, struct zone zone, int64_t *seconds)
+{
+    struct tm day = {.tm_year = tm.tm_year, .tm_mon = tm.tm_mon, .tm_mday = tm.tm_mday};
+    int64_t on_the_wall = timegm(&day) + (tm.tm_hour * 3600 + tm.tm_min * 60 + tm.tm_sec);
+    /* The first guess at a local offset may lie across a change of the clocks. */
+    *seconds = on_the_wall - zone_offset(zone, on_the_wall - zone_offset(zone, on_the_wall));
+    return day.tm_mon == tm.tm_mon && day.tm_mday == tm.tm_mday && tm.tm_hour < 24 && tm.tm_min < 60 &&
+           tm.tm_sec <= 60;
+}
+
+bool date_write(struct buffer *out, struct bytes format, struct instant instant, struct zone zone)
+{
     struct tm tm;
-    gmtime_r(&(time_t){instant.seconds + offset}, &tm);
+    if (!date_split(instant, zone, &tm))
+        return false;
     const int fields[] = {tm.tm_year + 1900, tm.tm_mon + 1, tm.tm_mday, tm.tm_hour, tm.tm_min, tm.tm_sec};
     while (format.len) {
         struct directive directive = take_directive(&format);
         if (directive.field == LITERAL) {
             buffer_add_char(out, directive.text[0]);
         } else if (directive.field == ZONE) {
-            write_zone(out, offset, directive.size);
+            write_zone(out, (int)tm.tm_gmtoff, directive.size);
         } else if (directive.field == FRACTION) {
             write_digits(out, instant.nanoseconds, 9);
             out->len -= (size_t)(9 - directive.size);
@@ -136,26 +155,41 @@ static bool read_directive(struct bytes *text, struct bytes *format, int *fields
     if (directive.field == LITERAL)
         return skip_any(text, directive.text[0] == 'T' ? "Tt " : (char[]){directive.text[0], '\0'});
     if (directive.field == ZONE)
-        return take_zone(text, zone);
+        return zone_take(text, zone);
     if (directive.field == FRACTION)
-        return take_fraction(text, &fields[FRACTION]);
-    if (!take_digits(text, directive.size, &fields[directive.field]))
+        return date_take_fraction(text, &fields[FRACTION]);
+    if (!date_take_digits(text, directive.size, &fields[directive.field]))
         return false;
     bool may_have_fraction = directive.field == SECOND && !bytes_start(*format, BYTES("."));
-    return !may_have_fraction || !skip_any(text, ".") || take_fraction(text, &fields[FRACTION]);
+    return !may_have_fraction || !skip_any(text, ".") || date_take_fraction(text, &fields[FRACTION]);
+}
+
+static bool read_date(struct bytes text, struct bytes format, struct zone *zone, struct instant *out)
+{
+    int fields[FRACTION + 1] = {[YEAR] = -1};
+    while (format.len)
+        if (!read_directive(&text, &format, fields, zone))
+            return false;
+    struct tm tm = {fields[SECOND], fields[MINUTE],    fields[HOUR],
+                    fields[DAY],    fields[MONTH] - 1, fields[YEAR] - 1900};
+    out->nanoseconds = fields[FRACTION];
+    return text.len == 0 && fields[YEAR] >= 0 && date_join(tm, *zone, &out->seconds);
 }
 
 bool date_read(struct bytes text, struct bytes format, struct zone zone, struct instant *out)
 {
-    int fields[FRACTION + 1] = {[YEAR] = -1};
-    while (format.len)
-        if (!read_directive(&text, &format, fields, &zone))
-            return false;
-    struct tm day = {.tm_year = fields[YEAR] - 1900, .tm_mon = fields[MONTH] - 1, .tm_mday = fields[DAY]};
-    int64_t seconds = timegm(&day) + (fields[HOUR] * 3600 + fields[MINUTE] * 60 + fields[SECOND]);
-    /* The first guess at a local offset may lie across a change of the clocks. */
-    *out =
-        (struct instant){seconds - zone_offset(zone, seconds - zone_offset(zone, seconds)), fields[FRACTION]};
-    bool day_exists = fields[YEAR] >= 0 && day.tm_mon == fields[MONTH] - 1 && day.tm_mday == fields[DAY];
-    return text.len == 0 && day_exists && fields[HOUR] < 24 && fields[MINUTE] < 60 && fields[SECOND] <= 60;
+    return read_date(text, format, &zone, out);
+}
+
+bool date_read_usual(struct bytes text, struct zone *zone, struct instant *out)
+{
+    static const char *const formats[] = {
+        "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S %z", "%Y-%m-%dT%H:%M", "%Y-%m-%d",
+        "%Y/%m/%dT%H:%M:%S",   "%Y/%m/%d",
+    };
+    struct zone preset = *zone;
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++, *zone = preset)
+        if (read_date(text, bytes_of(formats[i]), zone, out))
+            return true;
+    return false;
 }

@@ -1,6 +1,8 @@
 /* dates: instants as text and back, by formats of %Y %m %d %H %M %S, %3N %6N %N, and %z %:z %::z. */
 #pragma once
 
+#include <time.h>
+
 #include "common/buffer.h"
 
 enum { NANOSECONDS = 1000000000 };
@@ -24,3 +26,22 @@ MUST_USE bool date_write(struct buffer *out, struct bytes format, struct instant
 
 /* False unless all of the text fits the format and names a day that exists. A zone in the text wins. */
 MUST_USE bool date_read(struct bytes text, struct bytes format, struct zone zone, struct instant *out);
+
+/* RFC 3339, also with a space for its T and without its zone, seconds or time. A zone in it replaces *zone.
+ */
+MUST_USE bool date_read_usual(struct bytes text, struct zone *zone, struct instant *out);
+
+/* As date_write() and date_read(), by a pattern such as yyyy-MM-dd HH:mm:ss. */
+MUST_USE bool date_write_pattern(struct buffer *out, struct bytes pattern, struct instant instant,
+                                 struct zone zone);
+MUST_USE bool date_read_pattern(struct bytes text, struct bytes pattern, struct zone zone,
+                                struct instant *out);
+
+/* To and from the calendar. .tm_zone is NULL for an offset that has no name. */
+MUST_USE bool date_split(struct instant instant, struct zone zone, struct tm *out);
+MUST_USE bool date_join(struct tm tm, struct zone zone, int64_t *seconds);
+
+/* Each takes one field off the text. */
+int date_take_digits(struct bytes *text, int most, int *number); /* returns how many it took */
+bool date_take_fraction(struct bytes *text, int *nanoseconds);
+bool zone_take(struct bytes *text, struct zone *zone);

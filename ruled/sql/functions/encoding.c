@@ -69,6 +69,37 @@ static struct value sql_hexstr2bin(const struct call *call)
     return text_end(call->run, text);
 }
 
+/* The second argument names the encoding, of which there is one. */
+static struct value sql_encode(const struct call *call)
+{
+    choice_arg(call, 1, "base64");
+    return sql_base64_encode(&(struct call){call->run, call->function, call->args, .count = 1});
+}
+
+static struct value sql_decode(const struct call *call)
+{
+    choice_arg(call, 1, "base64");
+    return sql_base64_decode(&(struct call){call->run, call->function, call->args, .count = 1});
+}
+
+static struct value with_keys_sorted(struct run *run, struct value value)
+{
+    if (value.type < VALUE_ARRAY)
+        return value;
+    struct builder copy = value.type == VALUE_ARRAY ? builder_array(run->arena) : builder_object(run->arena);
+    EACH_ITEM(item, value)
+        builder_add(&copy, with_keys_sorted(run, *item));
+    EACH_MEMBER(member, value.type == VALUE_OBJECT ? sorted_by_key(run, value) : UNDEFINED)
+        builder_append(&copy, member->key, with_keys_sorted(run, member->value));
+    return copy.value;
+}
+
+static struct value sql_to_json(const struct call *call)
+{
+    struct value sorted = with_keys_sorted(call->run, admit(call->run, call->args[0]));
+    return sql_json_encode(&(struct call){call->run, call->function, &sorted, .count = 1});
+}
+
 static const struct function functions[] = {
     {"base64_encode", "string bytes, string option?, string option?", sql_base64_encode,
      "The bytes in base64. The options are `urlsafe` and `no_padding`.", "base64_encode('ping!')",
@@ -87,6 +118,14 @@ static const struct function functions[] = {
     {"hexstr2bin", "string text, string prefix?", sql_hexstr2bin,
      "The bytes of hex in either case. An odd count of digits gets a leading 0.",
      "hexstr2bin('0x4f4B', '0x')", "\"OK\""},
+    {"encode", "string bytes, string encoding", sql_encode, "The bytes in `base64`, the only encoding.",
+     "encode('ab', 'base64')", "\"YWI=\"", STREAM_ROW},
+    {"decode", "string text, string encoding", sql_decode, "The reverse.", "decode('YWI=', 'base64')",
+     "\"ab\"", STREAM_ROW},
+    {"to_json", "any value", sql_to_json, "The value as compact JSON text, with its keys sorted.",
+     "to_json(object(['b', 'a'], [1, 2]))", "\"{\\\"a\\\":2,\\\"b\\\":1}\"", STREAM_ROW},
+    {"parse_json", "string text", sql_json_decode, "The same as json_decode.", "parse_json('[1]')", "[1]",
+     STREAM_ROW},
     {0},
 };
 

@@ -220,6 +220,11 @@ static struct value sql_unescape(const struct call *call)
     return text_end(call->run, text);
 }
 
+static struct value concat_exactly(const struct call *call)
+{
+    return join(call->run, value_array(call->args, (size_t)call->count), BYTES(""), text_add_exact);
+}
+
 static const struct function functions[] = {
     {"concat", "any first, any more...", sql_concat,
      "The arguments, or the items of a lone array, joined as text.", "concat('n', 7)", "\"n7\""},
@@ -241,6 +246,8 @@ static const struct function functions[] = {
     {"unescape", "string text", sql_unescape,
      "The text with C's backslash escapes decoded. `\\x` takes all the hex digits after it as one character.",
      "unescape('\\x41\\t')", "\"A\\t\""},
+    {"concat", "any first, any more...", concat_exactly, "The values as one text, in which null is empty.",
+     "concat('t', null, 1.5)", "\"t1.5\"", STREAM_ROW},
     {0},
 };
 

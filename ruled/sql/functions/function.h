@@ -5,6 +5,7 @@
 
 #define TYPE(name) (1U << VALUE_##name)
 #define ONLY(dialect) (1U << DIALECT_##dialect)
+#define STREAM_ROW .dialects = ONLY(STREAM)
 
 /* The arguments have the types that the row names. An optional one that was left out is undefined.
  * In the stream dialect a call gives null at once if an argument is null and its type does not allow that,
@@ -79,3 +80,12 @@ static inline struct value spread_args(const struct call *call)
 int64_t int_arg_within(const struct call *call, int index, int64_t low, int64_t high);
 /* The place of a string among `words`, written "first|second"; 0 if it was left out. */
 int choice_arg(const struct call *call, int index, const char *words);
+
+/* A number, the text of one, or a boolean as 0 or 1. */
+struct value number_arg(const struct call *call, int index);
+
+/* For an array or an object, which keeps a place for what is missing. */
+static inline struct value or_null(struct value value)
+{
+    return value.type == VALUE_UNDEFINED ? NULL_VALUE : value;
+}

@@ -1,4 +1,5 @@
 #include <openssl/evp.h>
+#include <zlib.h>
 
 #include "common/encode.h"
 #include "ruled/sql/functions/catalog.h"
@@ -66,6 +67,13 @@ static struct value sql_hash(const struct call *call)
     return digest(call->run, call->prepared, string_arg(call, 1));
 }
 
+static struct value sql_crc32(const struct call *call)
+{
+    struct bytes bytes = string_arg(call, 0);
+    return value_text(
+        arena_printf(call->run->arena, "%lx", crc32_z(0, (const Bytef *)bytes.data, bytes.len)));
+}
+
 static const struct function functions[] = {
     {"md5", "string bytes", hash_as_named, "MD5, in hex.", "md5('abc')",
      "\"900150983cd24fb0d6963f7d28e17f72\""},
@@ -76,6 +84,14 @@ static const struct function functions[] = {
      "In hex: `md5`, `sha1`, `sha224` to `sha512`, `sha3_224` to `sha3_512`, `blake2b`, `blake2s` or "
      "`ripemd160`.",
      "substr(hash('sha3_256', 'abc'), 0, 8)", "\"3a985da7\"", .preparer = &algorithm_by_name},
+    {"sha1", "string bytes", hash_as_named, "SHA-1, in hex.", "substr(sha1('abc'), 0, 8)", "\"a9993e36\"",
+     STREAM_ROW},
+    {"sha384", "string bytes", hash_as_named, "SHA-384, in hex.", "substr(sha384('abc'), 0, 8)",
+     "\"cb00753f\"", STREAM_ROW},
+    {"sha512", "string bytes", hash_as_named, "SHA-512, in hex.", "substr(sha512('abc'), 0, 8)",
+     "\"ddaf35a1\"", STREAM_ROW},
+    {"crc32", "string bytes", sql_crc32, "CRC-32, in hex without leading zeros.", "crc32('123456789')",
+     "\"cbf43926\"", STREAM_ROW},
     {0},
 };
 

@@ -41,25 +41,28 @@ static struct value sql_mput(const struct call *call)
     return admit(call->run, path_put(call->run, call->args[2], call->args[0], call->args[1]));
 }
 
-enum { KEYS, VALUES, ENTRIES };
+enum { KEYS, VALUES, ENTRIES, PAIRS };
+
+static struct value show_member(struct arena *arena, const struct member *member, int as)
+{
+    struct value key = value_string(member->key);
+    if (as == ENTRIES)
+        return OBJECT(arena, {"key", key}, {"value", or_null(member->value)});
+    if (as != PAIRS)
+        return as == KEYS ? key : member->value;
+    struct value *pair = arena_alloc(arena, 2 * sizeof(*pair));
+    pair[0] = key;
+    pair[1] = member->value;
+    return value_array(pair, 2);
+}
 
 static struct value list_members(const struct call *call)
 {
     struct builder list = builder_array(call->run->arena);
-    EACH_MEMBER(member, sorted_by_key(call->run, call->args[0])) {
-        if (!spend(call->run, WORK_PER_VALUE))
-            break;
-        struct value key = value_string(member->key);
-        if (call->function->variant != ENTRIES) {
-            builder_add(&list, call->function->variant == KEYS ? key : member->value);
-            continue;
-        }
-        struct member *entry = arena_alloc(call->run->arena, 2 * sizeof(*entry));
-        entry[0] = (struct member){BYTES("key"), key};
-        entry[1] = (struct member){BYTES("value"), member->value};
-        builder_add(&list, value_object(entry, 2));
-    }
-    return call->function->variant == ENTRIES ? admit(call->run, list.value) : list.value;
+    EACH_MEMBER(member, sorted_by_key(call->run, call->args[0]))
+        if (spend(call->run, WORK_PER_VALUE))
+            builder_add(&list, show_member(call->run->arena, member, call->function->variant));
+    return call->function->variant >= ENTRIES ? admit(call->run, list.value) : list.value;
 }
 
 static struct value sql_map_size(const struct call *call)
@@ -102,6 +105,16 @@ static const struct function functions[] = {
     {"map_to_redis_hset_args", "map from", sql_map_to_redis_hset_args,
      "A list that a Redis command template expands to fields and values. Nulls are left out.",
      "map_to_redis_hset_args('{\"a\": 1}')", "[\"map_to_redis_hset_args\",\"a\",\"1\"]"},
+    {"keys", "map from", list_members, "The same as map_keys.", "keys('{\"a\": 1}')", "[\"a\"]", STREAM_ROW,
+     .variant = KEYS},
+    {"values", "map from", list_members, "The same as map_values.", "values('{\"a\": 1}')", "[1]", STREAM_ROW,
+     .variant = VALUES},
+    {"items", "map from", list_members, "An array of key and value for each member, sorted by key.",
+     "items('{\"a\": 1}')", "[[\"a\",1]]", STREAM_ROW, .variant = PAIRS},
+    {"obj_to_kvpair_array", "map from", list_members, "The same as map_to_entries.",
+     "obj_to_kvpair_array('{\"a\": 1}')", "[{\"key\":\"a\",\"value\":1}]", STREAM_ROW, .variant = ENTRIES},
+    {"object_size", "map|null from", sql_map_size, "The number of members; 0 for null.",
+     "object_size('{\"a\": 1}')", "1", STREAM_ROW, .is_whole = true},
     {0},
 };
 

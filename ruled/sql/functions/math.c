@@ -49,6 +49,50 @@ static struct value sql_fmod(const struct call *call)
     return float_result(call->run, fmod(real_of(call->args[0]), real_of(call->args[1])));
 }
 
+static double cotangent(double x)
+{
+    return 1 / tan(x);
+}
+
+static double degrees(double x)
+{
+    return x * 180 / M_PI;
+}
+
+static double radians(double x)
+{
+    return x * M_PI / 180;
+}
+
+static struct value sql_sign(const struct call *call)
+{
+    double x = real_of(call->args[0]);
+    return value_int((x > 0) - (x < 0));
+}
+
+static struct value sql_atan2(const struct call *call)
+{
+    return value_float(atan2(real_of(call->args[0]), real_of(call->args[1])));
+}
+
+static struct value sql_pi(const struct call *call)
+{
+    return value_float(M_PI);
+}
+
+static struct value remainder_of_numbers(const struct call *call)
+{
+    return is_integer(call->args[0]) && is_integer(call->args[1]) ? divide(call) : sql_fmod(call);
+}
+
+static struct value log_to_base(const struct call *call)
+{
+    double x = real_of(call->args[1]), base = is_given(call, 0) ? real_of(call->args[0]) : 10;
+    if (base <= 0)
+        return fail(call->run, "the base must be above 0");
+    return float_result(call->run, base == 10 ? log10(x) : log2(x) / log2(base));
+}
+
 static const struct function functions[] = {
     {"abs", "number x", sql_abs, "The absolute value.", "abs(-8)", "8"},
     {"ceil", "number x", to_whole, "The nearest integer at or above x.", "ceil(2.2)", "3", .math = ceil},
@@ -81,6 +125,23 @@ static const struct function functions[] = {
     {"asinh", "number x", apply, "The inverse of sinh.", "round(asinh(2), 3)", "1.444", .math = asinh},
     {"acosh", "number x", apply, "The inverse of cosh.", "round(acosh(2), 3)", "1.317", .math = acosh},
     {"atanh", "number x", apply, "The inverse of tanh.", "round(atanh(0.5), 3)", "0.549", .math = atanh},
+    {"ceiling", "number x", to_whole, "The same as ceil.", "ceiling(2.2)", "3", STREAM_ROW, .math = ceil},
+    {"sign", "number x", sql_sign, "-1, 0 or 1.", "sign(-2.5)", "-1", STREAM_ROW, .is_whole = true},
+    {"mod", "number x, number y", remainder_of_numbers, "The remainder, with x's sign.", "mod(9.5, 4)", "1.5",
+     STREAM_ROW, .variant = REMAINDER},
+    {"pow", "number x, number y", sql_power, "The same as power.", "pow(2, -1)", "0.5", STREAM_ROW},
+    {"ln", "number x", apply, "The natural logarithm.", "round(ln(20), 3)", "2.996", STREAM_ROW, .math = log},
+    {"log", "number base?, number x", log_to_base, "The logarithm, by default to base 10.",
+     "[log(100), log(2, 8)]", "[2,3]", STREAM_ROW},
+    {"pi", "", sql_pi, "π.", "pi()", "3.141592653589793", STREAM_ROW},
+    {"cot", "number radians", apply, "The cotangent.", "round(cot(1), 3)", "0.642", STREAM_ROW,
+     .math = cotangent},
+    {"atan2", "number y, number x", sql_atan2, "The angle of the point (x, y), in radians.",
+     "round(atan2(1, -1), 3)", "2.356", STREAM_ROW},
+    {"degrees", "number radians", apply, "The angle in degrees.", "round(degrees(1), 1)", "57.3", STREAM_ROW,
+     .math = degrees},
+    {"radians", "number degrees", apply, "The angle in radians.", "round(radians(90), 3)", "1.571",
+     STREAM_ROW, .math = radians},
     {0},
 };
 

@@ -1,4 +1,5 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
+#include <ctype.h>
 #include <pcre2.h>
 #include <time.h>
 
@@ -71,15 +72,27 @@ static struct reason reason_for(int code)
     return reason;
 }
 
-static void *compile_pattern(struct bytes text, struct error *err)
+static void *compile_with(uint32_t options, struct bytes text, struct error *err)
 {
     int code;
     size_t offset;
-    pcre2_code *pattern = pcre2_compile((PCRE2_SPTR)text.data, text.len,
-                                        PCRE2_AUTO_CALLOUT | PCRE2_NEVER_BACKSLASH_C, &code, &offset, NULL);
+    pcre2_code *pattern =
+        pcre2_compile((PCRE2_SPTR)text.data, text.len, options | PCRE2_AUTO_CALLOUT | PCRE2_NEVER_BACKSLASH_C,
+                      &code, &offset, NULL);
     if (!pattern)
         error_set(err, ERR_INVALID, "the pattern is wrong at byte %zu: %s", offset, reason_for(code).text);
     return pattern;
+}
+
+static void *compile_pattern(struct bytes text, struct error *err)
+{
+    return compile_with(0, text, err);
+}
+
+/* As RE2 reads a pattern. */
+static void *compile_for_characters(struct bytes text, struct error *err)
+{
+    return compile_with(PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_DOLLAR_ENDONLY, text, err);
 }
 
 static void free_pattern(void *pattern)
@@ -94,6 +107,8 @@ static void compile_to_machine_code(void *pattern)
 
 static const struct preparer compiled_pattern = {
     .argument = 1, compile_pattern, free_pattern, compile_to_machine_code};
+static const struct preparer character_pattern = {
+    .argument = 1, compile_for_characters, free_pattern, compile_to_machine_code};
 
 /* How many groups the first match has, counting the whole as one; 0 without a match. */
 static int match(const struct call *call, struct matcher *matcher)
@@ -110,18 +125,28 @@ static int match(const struct call *call, struct matcher *matcher)
 
 static struct value sql_regex_match(const struct call *call)
 {
-    return value_bool(match(call, matcher_for(call->run)) > 0);
+    return value_bool(call->args[0].type == VALUE_STRING && match(call, matcher_for(call->run)) > 0);
+}
+
+static struct value group_of(const struct call *call, const struct matcher *matcher, size_t number)
+{
+    const size_t *ends = pcre2_get_ovector_pointer(matcher->groups) + 2 * number;
+    return value_string(bytes_skip(bytes_head(string_arg(call, 0), ends[1]), ends[0]));
+}
+
+static struct value sql_regexp_substr(const struct call *call)
+{
+    struct matcher *matcher = matcher_for(call->run);
+    return match(call, matcher) ? group_of(call, matcher, 0) : value_text("");
 }
 
 static struct value sql_regex_extract(const struct call *call)
 {
     struct matcher *matcher = matcher_for(call->run);
     size_t count = (size_t)match(call, matcher);
-    const size_t *ends = pcre2_get_ovector_pointer(matcher->groups);
     struct builder groups = builder_array(call->run->arena);
     for (size_t i = 1; i < count; i++)
-        builder_add(&groups,
-                    value_string(bytes_skip(bytes_head(string_arg(call, 0), ends[2 * i + 1]), ends[2 * i])));
+        builder_add(&groups, group_of(call, matcher, i));
     return admit(call->run, groups.value);
 }
 
@@ -147,13 +172,29 @@ static struct bytes translate_replacement(struct run *run, struct bytes given)
     return value_bytes(text_end(run, text));
 }
 
+/* $1, ${1}, ${name} and $$ are PCRE2's spelling already. Any other $ is plain. */
+static struct bytes double_lone_dollars(struct run *run, struct bytes given)
+{
+    struct buffer *text = text_begin();
+    for (buffer_add(text, bytes_cut(&given, '$')); given.data; buffer_add(text, bytes_cut(&given, '$'))) {
+        bool names_group = given.len && (isalnum((unsigned char)given.data[0]) || given.data[0] == '{');
+        buffer_add(text, names_group ? BYTES("$") : BYTES("$$"));
+        given = bytes_skip(given, bytes_start(given, BYTES("$")));
+    }
+    return value_bytes(text_end(run, text));
+}
+
+enum { WITH_BACKSLASHES, WITH_DOLLARS };
+
 static struct value sql_regex_replace(const struct call *call)
 {
     const uint32_t options =
         PCRE2_SUBSTITUTE_GLOBAL | PCRE2_SUBSTITUTE_UNKNOWN_UNSET | PCRE2_SUBSTITUTE_UNSET_EMPTY;
     if (call->args[2].len > MAX_REPLACEMENT)
         return fail(call->run, "a replacement may have up to %d bytes", MAX_REPLACEMENT);
-    struct bytes subject = string_arg(call, 0), new = translate_replacement(call->run, string_arg(call, 2));
+    struct bytes subject = string_arg(call, 0), new = string_arg(call, 2);
+    new = (call->function->variant == WITH_DOLLARS ? double_lone_dollars : translate_replacement)(call->run,
+                                                                                                  new);
     struct matcher *matcher = matcher_for(call->run);
     struct buffer *text = text_begin();
     for (size_t room = subject.len * 2 + new.len + 64; spend(call->run, room); room *= 4) {
@@ -181,6 +222,17 @@ static const struct function functions[] = {
     {"regex_extract", "string text, string pattern", sql_regex_extract,
      "The groups of the first match; [] without one.", "regex_extract('fw 3.14', '(\\d+)\\.(\\d+)')",
      "[\"3\",\"14\"]", .preparer = &compiled_pattern},
+    {"regexp_matches", "string|null text, string pattern", sql_regex_match,
+     "Whether the pattern, which reads characters, matches anywhere; false for null.",
+     "regexp_matches('é7', '^.[0-9]')", "true", STREAM_ROW, .preparer = &character_pattern},
+    {"regexp_replace", "string text, string pattern, string new", sql_regex_replace,
+     "The text with every match replaced. In `new`, `$1` or `${name}` is a group.",
+     "regexp_replace('a:b', '(.):(.)', '$2 $ $1')", "\"b $ a\"", STREAM_ROW, .preparer = &character_pattern,
+     .variant = WITH_DOLLARS},
+    {"regexp_substr", "string text, string pattern", sql_regexp_substr, "The first match; '' without one.",
+     "regexp_substr('err 31', '[0-9]+')", "\"31\"", STREAM_ROW, .preparer = &character_pattern},
+    {"regexp_substring", "string text, string pattern", sql_regexp_substr, "The same.",
+     "regexp_substring('fine', '[0-9]+')", "\"\"", STREAM_ROW, .preparer = &character_pattern},
     {0},
 };
 

@@ -44,6 +44,20 @@ static struct value sql_getenv(const struct call *call)
     return value_text(value ? value : "");
 }
 
+static struct value sql_array_shuffle(const struct call *call)
+{
+    struct value array = call->args[0];
+    if (!spend(call->run, (uint64_t)array.len * WORK_PER_VALUE * 4))
+        return UNDEFINED;
+    struct value *items = arena_zalloc(call->run->arena, array.len * sizeof(*items));
+    for (uint32_t i = 0; i < array.len; i++) {
+        uint64_t other = draw(call->run) % (i + 1);
+        items[i] = items[other];
+        items[other] = array.items[i];
+    }
+    return value_array(items, array.len);
+}
+
 static const struct function functions[] = {
     {"random", "", sql_random, "A float from 0 to below 1. A replayed message gets the same ones again.",
      "floor(random())", "0", .varies = PER_ITEM},
@@ -53,6 +67,11 @@ static const struct function functions[] = {
      .varies = PER_ITEM, .detail = ""},
     {"getenv", "string name", sql_getenv, "ruled's environment variable `EMQXVAR_name`; '' if it is not set.",
      "getenv('SITE')", "\"\""},
+    {"rand", "", sql_random, "The same as random.", "floor(rand())", "0", STREAM_ROW, .varies = PER_ITEM},
+    {"newuuid", "", uuid, "The same as uuid_v4.", "strlen(newuuid())", "36", STREAM_ROW, .varies = PER_ITEM,
+     .detail = "-"},
+    {"array_shuffle", "array items", sql_array_shuffle, "The items in a random order.",
+     "array_sort(array_shuffle([1, 2, 3]))", "[1,2,3]", STREAM_ROW, .varies = PER_ITEM},
     {0},
 };
 

@@ -47,6 +47,8 @@ static const struct function tests[] = {
      .variant = TYPE(ARRAY)},
     {"is_empty", "string|array|map value", sql_is_empty, "Whether it, or the JSON that it holds, is empty.",
      "is_empty('{}')", "true"},
+    {"isnull", "any value", has_type, "The same as is_null_var.", "isnull(null)", "true", STREAM_ROW,
+     .variant = UNSET},
     {0},
 };
 
@@ -77,9 +79,9 @@ static struct value sql_str_utf16_le(const struct call *call)
     return text_end(call->run, text);
 }
 
-static struct value number_arg(const struct call *call)
+struct value number_arg(const struct call *call, int index)
 {
-    struct value value = call->args[0];
+    struct value value = call->args[index];
     struct bytes text = value_bytes(value);
     if (value.type == VALUE_STRING && !decode_number(bytes_trim(text), &value))
         return fail(call->run, "'%.*s' is not a number", SHOW(bytes_head(text, 40)));
@@ -88,13 +90,13 @@ static struct value number_arg(const struct call *call)
 
 static struct value sql_int(const struct call *call)
 {
-    struct value number = number_arg(call);
+    struct value number = number_arg(call, 0);
     return number.type == VALUE_FLOAT ? whole_result(call->run, floor(number.real)) : number;
 }
 
 static struct value sql_float2str(const struct call *call)
 {
-    double real = real_of(number_arg(call));
+    double real = real_of(number_arg(call, 0));
     struct buffer *text = text_begin();
     text_add_decimal(call->run, text, real, (int)int_arg_within(call, 1, 0, MAX_DECIMALS));
     return text_end(call->run, text);
@@ -102,7 +104,7 @@ static struct value sql_float2str(const struct call *call)
 
 static struct value sql_float(const struct call *call)
 {
-    struct value number = number_arg(call);
+    struct value number = number_arg(call, 0);
     if (is_given(call, 1) && !decode_number(value_bytes(sql_float2str(call)), &number))
         return UNDEFINED;
     return value_float(real_of(number));
@@ -158,6 +160,14 @@ static struct value sql_coalesce(const struct call *call)
     return UNDEFINED;
 }
 
+static struct value first_set(const struct call *call)
+{
+    for (int i = 0; i < call->count; i++)
+        if (value_is_set(call->args[i]))
+            return call->args[i];
+    return UNDEFINED;
+}
+
 static struct value sql_null(const struct call *call)
 {
     return UNDEFINED;
@@ -174,6 +184,8 @@ static const struct function conditionals[] = {
     {"coalesce", "any first, any more...", sql_coalesce,
      "The first argument, or item of a lone array, that is defined. JSON's null is.",
      "coalesce(payload.gone, 0)", "0", .variant = SKIP_UNDEFINED},
+    {"coalesce", "any first, any more...", first_set, "The first argument that is not null.",
+     "coalesce(null, 0)", "0", STREAM_ROW},
     {"coalesce_ne", "any first, any more...", sql_coalesce, "The same, skipping '' and [] too.",
      "coalesce_ne('', 'x')", "\"x\"", .variant = SKIP_EMPTY},
     {"null", "", sql_null, "Undefined.", "is_null(null())", "true"},
