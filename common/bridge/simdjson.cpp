@@ -27,7 +27,7 @@ template <typename Container> static size_t count(Container container)
     return size;
 }
 
-static struct value convert(struct arena *arena, dom::element element)
+[[gnu::flatten]] static struct value convert(struct arena *arena, dom::element element)
 {
     switch (element.type()) {
     case dom::element_type::OBJECT: {

@@ -9,6 +9,7 @@
 #include "mqttd/client/subscribe.h"
 #include "mqttd/config.h"
 #include "mqttd/events/report.h"
+#include "mqttd/feed/feed.h"
 #include "mqttd/figures.h"
 #include "mqttd/session/queue.h"
 
@@ -178,6 +179,7 @@ static size_t receive(struct connection *connection, struct bytes input)
     int64_t now = clock_steady();
     client->heard = (uint32_t)now;
 
+    uint64_t fed_before = feed_position();
     struct bytes rest = input;
     while (rest.len && !connection->paused && !connection->closing) {
         size_t size = 0;
@@ -194,6 +196,8 @@ static size_t receive(struct connection *connection, struct bytes input)
         else
             client_end(client, outcome);
     }
+    if (feed_position() != fed_before && !connection->closing && feed_is_ahead())
+        stall_pause(client);
     if (rest.len && !client->deadline.place && !connection->closing)
         schedule_set(&silences, &client->deadline, now + patience_with(client));
     return input.len - rest.len;

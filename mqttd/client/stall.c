@@ -1,6 +1,7 @@
 #include "mqttd/client/stall.h"
 
 #include "mqttd/client/publish.h"
+#include "mqttd/feed/feed.h"
 
 enum { MOST_HELD = 1 * MIB, RETRY_MS = 100 };
 
@@ -96,6 +97,8 @@ static void retry(struct stall *stall)
 static void retry_all(struct task *task)
 {
     (void)task;
+    if (feed_is_ahead())
+        return;
     /* The first gets the room, so it goes last next time. */
     struct node *first = stalls.first;
     if (first) {

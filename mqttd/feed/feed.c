@@ -39,7 +39,7 @@ bool feed_open(uint64_t rules_digest, struct error *err)
 enum feed_room feed_room(bool durable)
 {
     enum backpressure_policy policy = config->rules_engine.backpressure_policy;
-    if (policy == SPILL_TO_DISK && outlet_wants_pause())
+    if (policy == SPILL_TO_DISK && outlet_wants_pause(true))
         return FEED_BUSY;
     if (!outlet_is_full(feed.count))
         return FEED_OPEN;
@@ -55,6 +55,16 @@ enum feed_room feed_room(bool durable)
     default:
         return FEED_OPEN;
     }
+}
+
+bool feed_is_ahead(void)
+{
+    return config->rules_engine.backpressure_policy == SPILL_TO_DISK && outlet_wants_pause(false);
+}
+
+uint64_t feed_position(void)
+{
+    return feed.sequence;
 }
 
 void feed_count_dropped(uint64_t messages)

@@ -10,6 +10,8 @@ enum feed_room { FEED_OPEN, FEED_BUSY, FEED_DROPPING, FEED_REFUSING };
 
 /* What rules_engine.backpressure_policy makes of one more message. */
 enum feed_room feed_room(bool durable);
+bool feed_is_ahead(void);     /* of a ruled that is working: its publishers need not be read for a moment */
+uint64_t feed_position(void); /* of the last message */
 void feed_count_dropped(uint64_t messages);
 uint64_t feed_dropped(void);
 

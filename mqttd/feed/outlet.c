@@ -9,6 +9,7 @@
 enum {
     MEMORY_BEFORE_SPILL = 8 * MIB,
     MEMORY_WITHOUT_SPILL = 256 * MIB,
+    ENOUGH_AHEAD = 256 * KIB, /* reading further ahead of ruled only pushes batches out of the cache */
     READ_BYTES = 1 * MIB,
     RETRY_MS = 1000,
     BUSY_WITHIN_MS = 100,
@@ -39,7 +40,7 @@ static struct {
 
     struct peer *ruled; /* NULL until it resumes */
     int64_t credit, credited_at;
-    int64_t pausing_since; /* 0 while memory is less than half full */
+    int64_t pausing_since; /* 0 while little waits */
     uint64_t cursor;       /* ruled has been sent, or already had, everything up to here */
     uint64_t first_sent;   /* since it resumed, or 0 */
     uint64_t sent_bytes;   /* of stored batches, since the last commit that freed some */
@@ -164,13 +165,14 @@ bool outlet_is_full(uint64_t more_messages)
            outlet.waiting_bytes >= most_bytes;
 }
 
-bool outlet_wants_pause(void)
+bool outlet_wants_pause(bool in_mid_read)
 {
-    if (outlet.waiting_bytes < MEMORY_BEFORE_SPILL / 2 &&
-        (int64_t)outlet.waiting_messages <= config->rules_engine.window_channel_depth / 2) {
+    bool is_half_full = outlet.waiting_bytes >= MEMORY_BEFORE_SPILL / 2 ||
+                        (int64_t)outlet.waiting_messages > config->rules_engine.window_channel_depth / 2;
+    if (!is_half_full && outlet.waiting_bytes < ENOUGH_AHEAD)
         outlet.pausing_since = 0;
+    if (!is_half_full && (in_mid_read || outlet.waiting_bytes < ENOUGH_AHEAD))
         return false;
-    }
     int64_t now = clock_steady();
     if (!outlet.pausing_since)
         outlet.pausing_since = now;

@@ -18,8 +18,8 @@ uint64_t outlet_add(struct batch_record record, enum batch_need need);
 bool outlet_is_full(uint64_t more_messages);
 /* Memory is filling while ruled works through it, so a short pause in reading may save a detour over the
  * disk. */
-bool outlet_wants_pause(void);
-void outlet_store_all(void); /* for a clean stop */
+bool outlet_wants_pause(bool in_mid_read); /* stopping in mid-read costs a copy, so that comes later */
+void outlet_store_all(void);               /* for a clean stop */
 
 /* The journal's hooks. */
 void outlet_before_commit(void);
