@@ -1,7 +1,6 @@
 #include "apid/routes.h"
 
 #include "apid/api/handlers.h"
-#include "apid/stream/handlers.h"
 
 #define V1 "/api/v1"
 #define V5 "/api/v5"
@@ -124,63 +123,6 @@ static const struct route routes[] = {
     {"GET", V5 "/api_key/{id}", keys_read, ADMINISTRATOR, "Show an API key."},
     {"PUT", V5 "/api_key/{id}", keys_update, ADMINISTRATOR, "Change the fields given.", CHANGES},
     {"DELETE", V5 "/api_key/{id}", keys_delete, ADMINISTRATOR, "Delete an API key.", CHANGES},
-
-    {"GET", "/", stream_api_describe, VIEWER, "This node's version."},
-    {"GET", "/ping", stream_api_ping, VIEWER, "Whether the API answers."},
-
-    {"GET", "/streams", streams_list, VIEWER, "List the streams."},
-    {"GET", "/streamdetails", streams_details, VIEWER, "The same, with type and format."},
-    {"POST", "/streams", streams_run, ADMINISTRATOR, "Run CREATE, SHOW, DESCRIBE, EXPLAIN or DROP.", CHANGES},
-    {"GET", "/streams/{id}", streams_read, VIEWER, "Show a stream."},
-    {"GET", "/streams/{id}/schema", streams_schema, VIEWER, "Its columns."},
-    {"PUT", "/streams/{id}", streams_replace, ADMINISTRATOR, "Replace a stream, also in its rules.", CHANGES},
-    {"DELETE", "/streams/{id}", streams_drop, ADMINISTRATOR, "Drop a stream.", CHANGES},
-    {"GET", "/tables", streams_list, VIEWER, "List the tables."},
-    {"GET", "/tabledetails", streams_details, VIEWER, "The same, with type and format."},
-    {"POST", "/tables", streams_run, ADMINISTRATOR, "Run CREATE, SHOW, DESCRIBE, EXPLAIN or DROP.", CHANGES},
-    {"GET", "/tables/{id}", streams_read, VIEWER, "Show a table."},
-    {"GET", "/tables/{id}/schema", streams_schema, VIEWER, "Its columns."},
-    {"PUT", "/tables/{id}", streams_replace, ADMINISTRATOR, "Replace a table, also in its rules.", CHANGES},
-    {"DELETE", "/tables/{id}", streams_drop, ADMINISTRATOR, "Drop a table.", CHANGES},
-
-    {"GET", "/rules", stream_rules_list, VIEWER, "List the stream rules."},
-    {"POST", "/rules", stream_rules_create, ADMINISTRATOR, "Create a stream rule.", CHANGES},
-    {"POST", "/rules/validate", stream_rules_validate, ADMINISTRATOR, "Check one without storing it.", CHANGES},
-    {"GET", "/rules/status/all", stream_rules_all_statuses, VIEWER, "Each one's status and metrics."},
-    {"GET", "/rules/{id}", stream_rules_read, VIEWER, "Show a stream rule."},
-    {"PUT", "/rules/{id}", stream_rules_update, ADMINISTRATOR, "Create or replace one.", CHANGES},
-    {"DELETE", "/rules/{id}", stream_rules_delete, ADMINISTRATOR, "Delete one.", CHANGES},
-    {"POST", "/rules/{id}/start", stream_rules_start, ADMINISTRATOR, "Start one.", CHANGES},
-    {"POST", "/rules/{id}/stop", stream_rules_stop, ADMINISTRATOR, "Stop one.", CHANGES},
-    {"POST", "/rules/{id}/restart", stream_rules_restart, ADMINISTRATOR, "Start one afresh.", CHANGES},
-    {"GET", "/rules/{id}/status", stream_rules_status, VIEWER, "Its status and metrics."},
-    {"GET", "/rules/{id}/topo", stream_rules_topo, VIEWER, "Its nodes, as a graph."},
-    {"GET", "/rules/{id}/explain", stream_rules_explain, VIEWER, "Its stages, as text."},
-    {"POST", "/ruletest", previews_create, ADMINISTRATOR, "Create a rule test.", CHANGES},
-    {"POST", "/ruletest/{id}/start", previews_start, ADMINISTRATOR, "Start one."},
-    {"DELETE", "/ruletest/{id}", previews_delete, ADMINISTRATOR, "End one."},
-    {"GET", "/test/{id}", previews_watch, VIEWER, "Its results, as server-sent events."},
-
-    {"POST", "/ruleset/export", transfer_export_rules, ADMINISTRATOR, "Export streams, tables and rules."},
-    {"POST", "/ruleset/import", transfer_import_rules, ADMINISTRATOR, "Import them.", CHANGES},
-    {"GET", "/data/export", transfer_export_data, VIEWER, "Export them with the named settings."},
-    {"POST", "/data/export", transfer_export_data, ADMINISTRATOR, "The same, for the rules listed.", .takes_array = true},
-    {"POST", "/data/import", transfer_import_data, ADMINISTRATOR, "Replace them all, or with ?partial=1 import.", CHANGES},
-    {"GET", "/data/import/status", transfer_import_status, VIEWER, "The last import's fault."},
-    {"GET", "/metadata/sources/yaml/{type}", named_list, VIEWER, "List a type's source settings."},
-    {"PUT", "/metadata/sources/{type}/confKeys/{id}", named_update, ADMINISTRATOR, "Store source settings.", CHANGES},
-    {"DELETE", "/metadata/sources/{type}/confKeys/{id}", named_delete, ADMINISTRATOR, "Delete them.", CHANGES},
-    {"GET", "/metadata/sinks/yaml/{type}", named_list, VIEWER, "List a type's sink settings."},
-    {"PUT", "/metadata/sinks/{type}/confKeys/{id}", named_update, ADMINISTRATOR, "Store sink settings.", CHANGES},
-    {"DELETE", "/metadata/sinks/{type}/confKeys/{id}", named_delete, ADMINISTRATOR, "Delete them.", CHANGES},
-    {"GET", "/metadata/connections/yaml/{type}", named_list, VIEWER, "List a type's connection settings."},
-    {"PUT", "/metadata/connections/{type}/confKeys/{id}", named_update, ADMINISTRATOR, "Store connection settings.", CHANGES},
-    {"DELETE", "/metadata/connections/{type}/confKeys/{id}", named_delete, ADMINISTRATOR, "Delete them.", CHANGES},
-    {"GET", "/connections", connections_list, VIEWER, "List the named connections."},
-    {"POST", "/connections", connections_save, ADMINISTRATOR, "Create one.", CHANGES},
-    {"GET", "/connections/{id}", connections_read, VIEWER, "Show one."},
-    {"PUT", "/connections/{id}", connections_save, ADMINISTRATOR, "Replace one, also where it is used.", CHANGES},
-    {"DELETE", "/connections/{id}", named_delete, ADMINISTRATOR, "Delete one.", CHANGES},
     {0},
 };
 

@@ -94,13 +94,6 @@ static void block_feed(void *context, struct call *call, struct value arguments)
     call_reply(call, UNDEFINED);
 }
 
-static void listen_for_tests(void *context, struct call *call, struct value arguments)
-{
-    (void)context;
-    rules_listen(arguments);
-    call_reply(call, UNDEFINED);
-}
-
 static void tick_feed(void *context, struct call *call, struct value arguments)
 {
     (void)context, (void)arguments;
@@ -125,7 +118,6 @@ static const struct method methods[] = {
     {"catalog.apply", apply_catalog},
     {"catalog.snapshot", snapshot_catalog},
     {"feed.block", block_feed},
-    {"feed.listen", listen_for_tests},
     {"feed.tick", tick_feed},
     {"status", report_status},
     {"tenant.clients", call_tenant_clients},

@@ -8,8 +8,6 @@
 #include "ruled/pressure.h"
 #include "ruled/rules/engine.h"
 #include "ruled/rules/ruleset.h"
-#include "ruled/stream/preview.h"
-#include "ruled/stream/reader.h"
 #include "ruled/targets.h"
 #include "ruled/ticker.h"
 
@@ -230,7 +228,6 @@ static void on_up(void *context, struct peer *peer)
               &(struct resume_record){positions_bytes(&reached), WINDOW_BYTES - MIN(held, WINDOW_BYTES)});
     confirm_after_checkpoint();
     feed_report_blocked();
-    feed_listen(NULL);
     loop_defer(feed_reader());
 }
 
@@ -300,13 +297,4 @@ void feed_report_blocked(void)
     SCOPED(arena) arena = {0};
     if (mqttd)
         peer_call(mqttd, "feed.block", OBJECT(&arena, {"rules", ruleset_blocked(&arena)}), NULL, NULL);
-}
-
-void feed_listen(struct call *call)
-{
-    SCOPED(arena) arena = {0};
-    if (mqttd)
-        peer_call(mqttd, "feed.listen", OBJECT(&arena, {"from", previews_filters(&arena)}), call ? call_relay : NULL, call);
-    else if (call)
-        call_reply(call, UNDEFINED);
 }

@@ -6,7 +6,6 @@
 #include "proto/event.h"
 #include "ruled/checkpoint.h"
 #include "ruled/rules/state.h"
-#include "ruled/stream/streams.h"
 
 struct tenant {
     struct bytes name;
@@ -76,15 +75,12 @@ static struct rule *install(const struct object *object, const struct rule *old)
         step->outbox = step->outbox_name.len ? outbox_hold(step->outbox_name) : NULL;
     for (size_t i = 0; rule->enabled && i < rule->from.count; i++)
         start_reading(rule, i);
-    streams_install(rule);
     return rule;
 }
 
 static void on_changed(void *context, struct object *object)
 {
     (void)context;
-    if (bytes_is(object->key.kind, "stream"))
-        streams_follow(object);
     if (!bytes_is(object->key.kind, "rule"))
         return;
     SCOPED(arena) arena = {0};
@@ -161,7 +157,7 @@ struct value ruleset_blocked(struct arena *arena)
 {
     struct builder blocked = builder_array(arena);
     LIST_EACH(object, catalog_objects(catalog), object, node) {
-        const struct rule *rule = bytes_is(object->key.kind, "rule") ? object->data : NULL;
+        const struct rule *rule = object->data;
         if (rule && is_blocked(rule))
             builder_add(&blocked, OBJECT(arena, {"tenant", value_string(rule->tenant)},
                                          {"id", value_string(rule->id)}));
