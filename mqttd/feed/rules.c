@@ -18,31 +18,24 @@ struct rule {
 static struct catalog *catalog;
 static uint64_t last_ticket;
 
-static struct watch *find_watch(struct tenant *tenant, struct bytes filter, struct bytes second_filter)
+static struct watch *find_watch(struct tenant *tenant, struct bytes filter)
 {
-    SCOPED(buffer) key = {0};
-    buffer_add(&key, filter);
-    buffer_add_char(&key, '\0');
-    buffer_add(&key, second_filter);
-    struct watch *watch = MAP_GET(&tenant->watches, buffer_bytes(&key), watch, key);
+    struct watch *watch = MAP_GET(&tenant->watches, filter, watch, filter);
     if (watch)
         return watch;
-
     watch = NEW(watch);
-    watch->interest.kind = INTEREST_WATCH;
-    watch->second_filter = watch->key = bytes_copy(buffer_bytes(&key));
-    watch->filter = bytes_cut(&watch->second_filter, '\0');
-    map_add(&tenant->watches, &watch->key);
+    *watch = (struct watch){.interest.kind = INTEREST_WATCH, .filter = bytes_copy(filter)};
+    map_add(&tenant->watches, &watch->filter);
     interest_add(tenant, filter, &watch->interest);
     return watch;
 }
 
-static void add_watch(struct rule *rule, struct bytes filter, struct bytes second_filter)
+static void add_watch(struct rule *rule, struct bytes filter)
 {
     struct error err;
     if (!topic_check_filter(filter, &err))
         return;
-    struct watch *watch = find_watch(rule->tenant, filter, second_filter);
+    struct watch *watch = find_watch(rule->tenant, filter);
     watch->rules++;
     watch->blocked_rules += rule->blocked;
     VECTOR_ADD(&rule->watches, watch);
@@ -56,8 +49,8 @@ static void remove_watches(struct rule *rule)
         if (--watch->rules)
             continue;
         interest_remove(rule->tenant, watch->filter, &watch->interest);
-        map_remove(&rule->tenant->watches, &watch->key);
-        bytes_free(watch->key);
+        map_remove(&rule->tenant->watches, &watch->filter);
+        bytes_free(watch->filter);
         free(watch);
     }
     rule->watches.count = 0;
@@ -65,15 +58,11 @@ static void remove_watches(struct rule *rule)
 
 static void add_watches(struct rule *rule, struct value doc)
 {
-    struct value enable = value_get(doc, "enable"), from = value_get(doc, "from");
-    struct bytes topic_filter = value_bytes(value_get(doc, "topic_filter"));
+    struct value enable = value_get(doc, "enable");
     if (value_is_set(enable) && !value_is_true(enable))
         return;
-    if (from.type != VALUE_ARRAY || from.len == 0)
-        add_watch(rule, topic_filter, BYTES(""));
-    EACH_ITEM(filter, from)
-        add_watch(rule, value_bytes(*filter),
-                  bytes_equal(value_bytes(*filter), topic_filter) ? BYTES("") : topic_filter);
+    EACH_ITEM(filter, value_get(doc, "from"))
+        add_watch(rule, value_bytes(*filter));
 }
 
 static void follow_change(void *context, struct object *object)

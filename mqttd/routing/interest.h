@@ -31,8 +31,7 @@ struct group {
 struct watch {
     struct interest interest;
     uint32_t rules, blocked_rules;
-    struct bytes filter, second_filter; /* a topic must match the second too, unless it is empty */
-    struct bytes key;                   /* holds both */
+    struct bytes filter;
 };
 
 void interest_add(struct tenant *tenant, struct bytes filter, struct interest *interest);

@@ -95,9 +95,7 @@ static const struct subscription *pick_member(struct group *group)
 
 static void add_watch(const struct watch *watch)
 {
-    const struct publication *publication = audience.publication;
-    if (publication->skips_rules ||
-        (watch->second_filter.len && !topic_matches(watch->second_filter, publication->parcel.message.topic)))
+    if (audience.publication->skips_rules)
         return;
     audience.rules = true;
     audience.blocked_rules |= watch->blocked_rules > 0;
