@@ -5,33 +5,37 @@
 #include "mqttd/journal.h"
 #include "mqttd/session/saved.h"
 
-#define SHARE_PREFIX BYTES("$share/")
+/* Leaves the filter proper in *filter. "$queue/" is EMQX's, for a group without a name of its own. */
+static struct bytes cut_share_name(struct bytes *filter)
+{
+    if (bytes_start(*filter, BYTES("$share/")))
+        *filter = bytes_skip(*filter, strlen("$share/"));
+    else if (!bytes_start(*filter, BYTES("$queue/")))
+        return (struct bytes){0};
+    return bytes_cut(filter, '/');
+}
+
+struct bytes subscription_share_name(struct bytes filter)
+{
+    return cut_share_name(&filter);
+}
 
 bool subscription_is_shared(struct bytes filter)
 {
-    return bytes_start(filter, SHARE_PREFIX);
-}
-
-/* Leaves the filter proper in *filter. */
-static struct bytes cut_share_name(struct bytes *filter)
-{
-    *filter = bytes_skip(*filter, SHARE_PREFIX.len);
-    return bytes_cut(filter, '/');
+    return subscription_share_name(filter).data != NULL;
 }
 
 struct bytes subscription_topics(struct bytes filter)
 {
-    if (subscription_is_shared(filter))
-        cut_share_name(&filter);
+    cut_share_name(&filter);
     return filter;
 }
 
 bool subscription_is_valid(struct bytes filter)
 {
     struct error err;
-    if (subscription_is_shared(filter) && !topic_check_name(cut_share_name(&filter), &err))
-        return false;
-    return topic_check_filter(filter, &err);
+    struct bytes name = cut_share_name(&filter);
+    return (!name.data || topic_check_name(name, &err)) && topic_check_filter(filter, &err);
 }
 
 static void join_group(struct tenant *tenant, struct subscription *subscription)

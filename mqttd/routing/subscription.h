@@ -6,8 +6,9 @@
 #include "proto/mqtt/packet.h"
 
 bool subscription_is_shared(struct bytes filter);
+struct bytes subscription_share_name(struct bytes filter); /* .data is NULL unless it is shared */
 bool subscription_is_valid(struct bytes filter);
-/* What topics are matched against: the filter less any "$share/name/". */
+/* What topics are matched against: the filter less any "$share/name/" or "$queue/". */
 struct bytes subscription_topics(struct bytes filter);
 
 /* Adds or replaces one with a valid filter, and returns whether it is new. */

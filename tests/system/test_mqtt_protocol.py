@@ -150,6 +150,13 @@ def test_shared_subscribers_take_turns_and_skip_one_that_is_away(broker):
     assert other.subscribe("$share/g", "$share//t", "$share/+/t", "a/#/b", "") == [0x8F] * 5
 
 
+def test_the_queue_prefix_shares_a_subscription_too(broker):
+    members = [subscriber(broker, "$queue/t/+", qos=1) for _ in range(2)]
+    broker.mqtt().publish_all("t/1", "abcd", 1)
+    assert [len(payloads(each)) for each in members] == [2, 2]
+    assert members[0].subscribe("$queue/", "$queue/a/#/b") == [0x8F] * 2
+
+
 def test_a_subscribers_receive_maximum_is_kept(broker):
     client = subscriber(broker, "t", qos=1, properties={"receive_maximum": 2})
     broker.mqtt().publish_all("t", "abcd", 1)
