@@ -7,6 +7,7 @@
 #include "mqttd/access/service.h"
 #include "mqttd/access/token.h"
 #include "mqttd/access/web.h"
+#include "mqttd/config.h"
 
 bool access_start(struct error *err)
 {
@@ -47,6 +48,8 @@ struct parcel *access_screen_will(const struct session *session, struct parcel *
 {
     if (!will)
         return NULL;
+    if (config->auth.enabled && !session->identity && session->tenant->users)
+        will->message.origin.username = (struct bytes){0}; /* see forget_unproven_names() */
     struct mqtt_publish publish = {.topic = will->message.topic,
                                    .qos = parcel_qos(will),
                                    .retain = will->message.flags & MESSAGE_RETAIN};

@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 import pytest
-from support import HOST, PATIENCE, wait_until
+from support import HOST, PATIENCE, republish, wait_until
 from support.access import (BAD_CREDENTIALS, NOT_AUTHORIZED, QUOTA_EXCEEDED, UNAVAILABLE, USERS, add_acl,
                             add_user, farewell, may_publish, topics, verdict)
 from support.mqtt import Client, Will
@@ -119,6 +119,16 @@ def test_an_unproven_name_earns_nothing(start_weir):
     assert may_publish(weir.mqtt(version=5, **root), "anywhere")
     client = weir.mqtt(version=5, **plain)
     assert [may_publish(client, topic) for topic in ("own/plain", "guests")] == [True, False]
+
+
+def test_a_will_does_not_bear_a_name_that_has_become_a_users(weir):
+    weir.api.add_rule('SELECT username FROM "gone"', republish("out", payload="${.}"))
+    listener = weir.mqtt()
+    listener.subscribe("out")
+    claimer = weir.mqtt(username="alice", will=Will("gone", "{}"))
+    add_user(weir, "alice")
+    claimer.close()
+    assert b"alice" not in listener.receive().payload
 
 
 def test_quotas_bound_connections_and_slow_a_publisher_without_loss(closed):
