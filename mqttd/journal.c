@@ -14,6 +14,7 @@ enum {
     WATCH_MS = 1000,
     WORTH_A_COMMIT = 1 * MIB,
     MOST_PENDING = 16 * MIB,
+    SWAMPED = 64 * MIB,
     TIGHT_PERCENT = 80
 };
 
@@ -192,4 +193,9 @@ bool journal_is_behind(void)
     if (behind)
         journal_ask(); /* what is pending may be of the kind that waits for another's commit */
     return behind;
+}
+
+bool journal_is_swamped(void)
+{
+    return store_pending_bytes(journal.store) >= SWAMPED;
 }

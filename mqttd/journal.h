@@ -32,6 +32,7 @@ struct waiter {
 void journal_wait(struct waiter *waiter, uint64_t ticket);
 void journal_cancel(struct waiter *waiter); /* waiting or not */
 
-bool journal_is_tight(void);  /* the store is near its bound */
-bool journal_is_full(void);   /* it is at its bound, or cannot be written */
-bool journal_is_behind(void); /* so much waits for the disk that senders should pause */
+bool journal_is_tight(void);   /* the store is near its bound */
+bool journal_is_full(void);    /* it is at its bound, or cannot be written */
+bool journal_is_behind(void);  /* so much waits for the disk that senders should pause */
+bool journal_is_swamped(void); /* so much more that what cannot pause must be left out */

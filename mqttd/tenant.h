@@ -11,6 +11,7 @@ struct tenant {
     struct map watches;   /* what its rules want */
     struct trie retained; /* parcels */
     uint32_t connections, retained_count;
+    size_t retained_bytes;
 
     /* See access/. */
     bool exists;

@@ -50,7 +50,7 @@ void subscribe(struct session *session, struct mqtt_filter filter, struct bytes 
     if (shared || filter.options & OPTION_NO_RETAINED || (filter.options & OPTION_RETAINED_IF_NEW && !is_new))
         return;
     /* One packet can ask for every retained message many times over. */
-    if (queue_is_full(session))
+    if (session->saved ? journal_is_swamped() : queue_is_full(session))
         log_limited(LEVEL_WARN, "sent no retained messages for \"%.*s\" to \"%.*s\", whose queue is full",
                     SHOW(filter.text), SHOW(session->id));
     else

@@ -7,8 +7,6 @@
 #include "mqttd/journal.h"
 #include "mqttd/routing/interest.h"
 
-enum { MOST_PENDING = 64 * MIB };
-
 unsigned events_wanted;
 
 static struct {
@@ -73,7 +71,7 @@ void event_add(const struct pair *columns)
 static bool has_room(bool durable)
 {
     enum feed_room room = feed_room(durable);
-    if (store_pending_bytes(journal_store()) >= MOST_PENDING)
+    if (journal_is_swamped())
         return false;
     if (room != FEED_BUSY)
         return room == FEED_OPEN;

@@ -87,6 +87,7 @@ static bool replace(struct tenant *tenant, struct bytes topic, struct parcel *pa
     bool changed = old || parcel;
     figures.retained += (uint64_t)(!old - !parcel);
     tenant->retained_count += (uint32_t)(!old - !parcel);
+    tenant->retained_bytes += (parcel ? parcel_size(parcel) : 0) - (old ? parcel_size(old) : 0);
     trie_set(&tenant->retained, topic, parcel);
     if (parcel && parcel->expires)
         schedule_set(&expiries, &parcel->deadline, parcel->expires);

@@ -42,6 +42,7 @@ void queue_load(struct queue *queue, const struct delivery *delivery)
 {
     *ring_push(&queue->ring) = *delivery;
     queue->bytes += weight_of(delivery);
+    queue->replayed_bytes += delivery->replayed ? parcel_size(delivery->parcel) : 0;
     bool first_to_queue = !delivery->replayed && delivery->parcel->queues++ == 0;
     all_queues_bytes += first_to_queue ? weight_of(delivery) : sizeof(*delivery);
 }
@@ -49,6 +50,7 @@ void queue_load(struct queue *queue, const struct delivery *delivery)
 static void unload(struct queue *queue, struct delivery *delivery)
 {
     queue->bytes -= weight_of(delivery);
+    queue->replayed_bytes -= delivery->replayed ? parcel_size(delivery->parcel) : 0;
     bool last_to_queue = !delivery->replayed && --delivery->parcel->queues == 0;
     all_queues_bytes -= last_to_queue ? weight_of(delivery) : sizeof(*delivery);
     parcel_drop(TAKE(delivery->parcel));
@@ -73,9 +75,10 @@ static uint64_t oldest_sequence(const struct queue *queue)
     return queue->ring.count ? ring_at(&queue->ring, 0)->sequence : queue->loaded;
 }
 
-static bool window_admits(const struct queue *queue, uint64_t sequence)
+/* QoS 0 needs no packet id, but its place in the ring is only freed after all those ahead of it. */
+static bool window_admits(const struct queue *queue, uint64_t sequence, uint8_t qos)
 {
-    return queue->in_flight < queue->session->client->window &&
+    return (!qos || queue->in_flight < queue->session->client->window) &&
            sequence - oldest_sequence(queue) < PACKET_IDS;
 }
 
@@ -123,7 +126,7 @@ static bool may_leave(struct queue *queue, const struct delivery *delivery)
         journal_wait(&queue->waiter, delivery->ticket);
         return false;
     }
-    return (!delivery->qos || window_admits(queue, delivery->sequence)) &&
+    return window_admits(queue, delivery->sequence, delivery->qos) &&
            connection_has_room(&queue->session->client->connection);
 }
 
@@ -154,10 +157,12 @@ bool queue_keeps_up(const struct session *session)
     return session->client && (!queue || (queue->sent == queue->ring.count && queue->loaded == queue->next));
 }
 
+/* Retained messages cost a queue nothing, as far as the retained set can still be holding them. */
 static bool memory_is_full(const struct queue *queue)
 {
     size_t most = queue->session->saved ? PERSISTENT_BYTES : CLEAN_BYTES;
-    return queue->bytes >= (all_queues_bytes >= ALL_QUEUES_BYTES ? LITTLE_BYTES : most);
+    size_t own = queue->replayed_bytes - MIN(queue->replayed_bytes, queue->session->tenant->retained_bytes);
+    return queue->bytes + own >= (all_queues_bytes >= ALL_QUEUES_BYTES ? LITTLE_BYTES : most);
 }
 
 bool queue_is_full(const struct session *session)
@@ -243,7 +248,7 @@ void queue_offer(struct session *session, struct offer *offer)
                         &(struct mqtt_publish){.retain = offer->retain, .properties = offer->identifiers});
     } else if (client || offer->qos) {
         struct queue *queue = queue_of(session);
-        (way_is_clear && window_admits(queue, queue->next) ? send_now : send_later)(queue, offer);
+        (way_is_clear && window_admits(queue, queue->next, offer->qos) ? send_now : send_later)(queue, offer);
     } else {
         REPORT(EVENT_DELIVERY_DROPPED, report_lost_delivery(session, offer->parcel, "qos0_msg"));
     }

@@ -12,9 +12,10 @@
 struct queue {
     struct session *session;
     struct ring ring;
-    uint32_t sent;                 /* how many at the ring's front */
-    uint32_t in_flight;            /* how many of those are not done */
-    size_t bytes;                  /* of the others */
+    uint32_t sent;         /* how many at the ring's front */
+    uint32_t in_flight;    /* how many of those are not done */
+    size_t bytes;          /* of the others */
+    size_t replayed_bytes; /* of their parcels that came from the retained set, which .bytes leaves out */
     size_t qos0_count, qos0_bytes; /* that wait, here or in the backlog */
     uint64_t next;                 /* the next sequence number */
     uint64_t loaded;               /* from here up to .next is the backlog */

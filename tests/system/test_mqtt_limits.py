@@ -7,7 +7,7 @@ import pytest
 
 from support import wait_until
 from support.local import BUILD, HOST
-from support.packets import PINGREQ, PINGRESP, packet
+from support.packets import PINGREQ, PINGRESP, PUBACK, packet
 
 MIB = 1 << 20
 MQTTD = BUILD / "mqttd/mqttd"
@@ -93,6 +93,41 @@ def test_a_slow_new_subscriber_gets_every_retained_message(broker, clean):
     publisher.publish("r/0", "newer", 1)
     assert {client.receive().topic for _ in topics} == topics
     assert client.receive().payload == b"newer"
+
+
+def test_replaced_retained_messages_count_against_the_queue_that_still_holds_them(broker):
+    client, publisher = broker.mqtt(version=5, properties={"receive_maximum": 1}), broker.mqtt()
+    client.subscribe("first", qos=1)
+    publisher.publish_all("first", "ab", 1)  # the second waits, and all else behind it
+    for _ in range(70):
+        publisher.publish("large", bytes(MIB), retain=True)
+        publisher.ping()
+        reasons = client.subscribe("large")
+        client.unsubscribe("large")
+    assert reasons == [0x97]
+
+
+def test_one_subscribe_cannot_ask_for_the_retained_messages_without_end(broker):
+    broker.mqtt().publish("large", bytes(MIB), 1, retain=True)
+    client = broker.mqtt(clean=False)
+    client.subscribe(*["large"] * 100, qos=1)
+    assert "sent no retained messages" in broker.log
+    assert len(client.receive().payload) == MIB
+
+
+def test_an_unacknowledged_message_is_passed_by_only_so_many(start_weir):
+    broker = start_weir({"session.max_qos0_backlog": 100_000}, only=["mqttd"])
+    client, publisher = broker.mqtt(version=5, properties={"receive_maximum": 2}), broker.mqtt()
+    client.subscribe("t", qos=1)
+    publisher.publish_all("t", "abc", 1)
+    publisher.send(publisher.publish_packet("t") * 65_535)
+    publisher.ping()
+    first, _ = client.receive(acknowledge=False), client.receive()
+    for _ in range(65_533):
+        client.receive()
+    assert client.drain() == []
+    client.acknowledge(PUBACK, first.id)
+    assert len(client.drain()) == 3
 
 
 def test_at_the_file_limit_it_refuses_and_goes_on(make_weir):
