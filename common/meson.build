@@ -36,6 +36,7 @@ common = declare_dependency(
       'fields.c',
       'file.c',
       'json.c',
+      'landing.c',
       'log.c',
       'loop.c',
       'map.c',

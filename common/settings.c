@@ -161,6 +161,30 @@ static const struct field rules_engine_fields[] = {
     {0},
 };
 
+#define CACHE(...) FIELD_AS(cache_settings, __VA_ARGS__)
+
+const struct field cache_fields[] = {
+    CACHE(enable, "enableCache", .preset = "true",
+          .doc = "false makes a message that fails a dead letter, unless there is a resendInterval."),
+    CACHE(memory_threshold, "memoryCacheThreshold", .preset = "0", .max = INT32_MAX,
+          .doc = "Messages that wait in memory; later ones wait on disk. 0 goes by their size."),
+    CACHE(max_disk, "maxDiskCache", .preset = "0", .max = INT32_MAX,
+          .doc = "Messages that may wait beyond those, before the oldest are dropped; 0 for any."),
+    CACHE(page_size, "bufferPageSize", .preset = "0", .max = INT32_MAX,
+          .doc = "Most messages that are written to disk, or read back, as one piece. 0 goes by their size."),
+    CACHE(resend_interval, "resendInterval", .preset = "0", .max = INT32_MAX,
+          .doc = "Milliseconds between retries, and between cached messages."),
+    CACHE(clean_at_stop, "cleanCacheAtStop", .preset = "false",
+          .doc = "Drops the cached messages when the rule is stopped."),
+    CACHE(alter_queue, "resendAlterQueue", .preset = "false",
+          .doc = "Cached messages wait in a queue of their own, and live ones pass them."),
+    CACHE(resend_priority, "resendPriority", .preset = "0", .min = -1, .max = 1,
+          .doc = "With that queue: -1 sends live messages first, 1 cached ones, 0 both at once."),
+    CACHE(indicator_field, "resendIndicatorField",
+          .doc = "With that queue: a column that is set to true in cached messages."),
+    {0},
+};
+
 static const struct field streams_fields[] = {
     FIELD(streams_settings, directories, .preset = "[]",
           .doc = "File streams and tables may read only inside these. A relative path starts at the first."),
@@ -202,6 +226,7 @@ const struct field settings_fields[] = {
     FIELD(settings, sys, .fields = sys_fields),
     FIELD(settings, rules_engine, .fields = rules_engine_fields, .alias = "rules"),
     FIELD(settings, streams, .fields = streams_fields),
+    FIELD(settings, sink, .fields = cache_fields),
     FIELD(settings, sinkd, .fields = sinkd_fields),
     FIELD(settings, secrets, .fields = secrets_fields),
     {0},

@@ -100,6 +100,16 @@ struct streams_settings {
     struct texts directories;
 };
 
+/* How a stream rule's sink keeps what it cannot send yet. A count of 0 means no bound. */
+struct cache_settings {
+    bool enable, clean_at_stop, alter_queue;
+    int64_t memory_threshold, max_disk, page_size;
+    int64_t resend_interval, resend_priority;
+    const char *indicator_field;
+};
+
+extern const struct field cache_fields[];
+
 struct sinkd_instance {
     const char *name;
     struct texts connectors;
@@ -123,6 +133,7 @@ struct settings {
     struct sys_settings sys;
     struct rules_engine_settings rules_engine;
     struct streams_settings streams;
+    struct cache_settings sink;
     struct sinkd_settings sinkd;
     struct secrets_settings secrets;
 };

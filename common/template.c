@@ -4,9 +4,7 @@
 
 #include "common/encode.h"
 #include "common/json.h"
-
-/* How a placeholder's value is written. */
-enum landing { AS_TEXT, IN_JSON_STRING, AS_JSON_VALUE, IN_URL, IN_HEADER };
+#include "common/landing.h"
 
 /* Literal text, then a placeholder. */
 struct part {
@@ -98,42 +96,17 @@ static void parse(struct arena *arena, struct bytes text, struct template *templ
     template->after = arena_copy(arena, buffer_bytes(&literal));
 }
 
-static bool ends_in_string(struct bytes json, bool in_string)
-{
-    for (size_t i = 0; i < json.len; i++) {
-        if (json.data[i] == '\\')
-            i++;
-        else if (json.data[i] == '"')
-            in_string = !in_string;
-    }
-    return in_string;
-}
-
-/* A template is JSON if it is JSON, or lines of it, once each placeholder is replaced by a digit. */
 static void land_in_json(struct template *template)
 {
     SCOPED(buffer) sample = {0};
     for (struct part *part = template->parts; part; part = part->next)
         buffer_printf(&sample, "%s1", part->before.data);
     buffer_add(&sample, template->after);
-
-    SCOPED(arena) scratch = {0};
-    struct bytes whole = bytes_trim(buffer_bytes(&sample)), lines = whole;
-    struct value parsed;
-    struct error ignored;
-    bool is_json = json_parse(&scratch, whole, &parsed, &ignored) ||
-                   json_parse(&scratch, bytes_cut(&lines, '\n'), &parsed, &ignored);
-    /* One that is nearly JSON, say with a trailing comma, is still meant as JSON. */
-    bool meant_as_json =
-        bytes_start(whole, BYTES("{")) && bytes_start(bytes_trim(bytes_skip(whole, 1)), BYTES("\""));
-    if (!meant_as_json && !(is_json && parsed.type >= VALUE_STRING))
+    if (!landing_is_json(buffer_bytes(&sample)))
         return;
-
-    bool in_string = false;
-    for (struct part *part = template->parts; part; part = part->next) {
-        in_string = ends_in_string(part->before, in_string);
-        part->landing = in_string ? IN_JSON_STRING : AS_JSON_VALUE;
-    }
+    enum landing landing = AS_JSON_VALUE;
+    for (struct part *part = template->parts; part; part = part->next)
+        part->landing = landing = landing_after(part->before, landing);
 }
 
 const struct template *template_compile(struct arena *arena, struct bytes text, enum template_place place,
@@ -204,37 +177,6 @@ void template_show_json(struct arena *arena, struct buffer *out, struct value va
         buffer_add(out, text);
 }
 
-static bool write_escaped(const struct part *part, struct bytes text, struct buffer *out, struct error *err)
-{
-    if (part->landing == IN_JSON_STRING) {
-        json_escape(out, text);
-    } else if (part->landing == IN_URL) {
-        encode_percent(out, text);
-    } else if (bytes_contain(text, BYTES("\r")) || bytes_contain(text, BYTES("\n")) ||
-               bytes_contain(text, BYTES("\0"))) {
-        return error_set(err, ERR_INVALID, "%.*s holds a line break or NUL, which a header cannot",
-                         SHOW(part->source));
-    } else {
-        buffer_add(out, text);
-    }
-    return true;
-}
-
-static bool write_value(const struct part *part, const struct scope *scope, struct value value,
-                        struct buffer *out, struct error *err)
-{
-    if (part->landing == AS_TEXT) {
-        template_show(out, value);
-        return true;
-    }
-    if (part->landing == AS_JSON_VALUE) {
-        template_show_json(scope->arena, out, value);
-        return true;
-    }
-    struct bytes text = value.type == VALUE_STRING ? value_bytes(value) : json_text(scope->arena, value);
-    return write_escaped(part, text, out, err);
-}
-
 static bool write_missing(const struct template *template, const struct part *part, struct buffer *out,
                           struct error *err)
 {
@@ -247,16 +189,6 @@ static bool write_missing(const struct template *template, const struct part *pa
     return true;
 }
 
-static bool climbs(struct bytes url)
-{
-    for (struct bytes path = bytes_cut(&url, '?'); path.data;) {
-        struct bytes segment = bytes_cut(&path, '/');
-        if (bytes_is(segment, ".") || bytes_is(segment, ".."))
-            return true;
-    }
-    return false;
-}
-
 bool template_render(const struct template *template, const struct scope *scope, struct buffer *out,
                      struct error *err)
 {
@@ -267,16 +199,14 @@ bool template_render(const struct template *template, const struct scope *scope,
         /* Rows show an absent key as null, and that must not pass for a value where one is required. */
         bool missing =
             template->missing == MISSING_FAILS ? !value_is_set(value) : value.type == VALUE_UNDEFINED;
-        if (!(missing ? write_missing(template, part, out, err) : write_value(part, scope, value, out, err)))
+        if (!(missing ? write_missing(template, part, out, err) : landing_write(part->landing, scope->arena, value, part->source, out, err)))
             return false;
         if (out->len - start > TEMPLATE_MAX_OUTPUT)
             return error_set(err, ERR_INVALID, "a template may give at most %d MB",
                              (int)(TEMPLATE_MAX_OUTPUT / MIB));
     }
     buffer_add(out, template->after);
-    if (template->parts && template->parts->landing == IN_URL && climbs(bytes_skip(buffer_bytes(out), start)))
-        return error_set(err, ERR_INVALID, "a value makes a \".\" or \"..\" segment in the URL");
-    return true;
+    return !template->parts || landing_check(template->parts->landing, bytes_skip(buffer_bytes(out), start), err);
 }
 
 bool template_sole_value(const struct template *template, const struct scope *scope, struct value *out)

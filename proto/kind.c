@@ -2,11 +2,13 @@
 
 #include "proto/kinds/console.h"
 #include "proto/kinds/http.h"
+#include "proto/kinds/mqtt.h"
 #include "proto/kinds/redis.h"
 
 const struct kind *const kinds[] = {
     &console_kind,
     &http_kind,
+    &mqtt_kind,
     &redis_kind,
     NULL,
 };

@@ -12,6 +12,7 @@ proto = declare_dependency(
       'kind.c',
       'kinds/console.c',
       'kinds/http.c',
+      'kinds/mqtt.c',
       'kinds/redis.c',
       'kinds/ssl.c',
       'kinds/url.c',

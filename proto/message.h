@@ -23,6 +23,9 @@ enum message_flag {
     MESSAGE_DIRECT = 0x20, /* a republish for subscribers only: no rule sees it and it is not retained */
     ROW_UNTOUCHED = 0x40,  /* of a row: its body is a payload that no SQL has read, so it may not be JSON */
     MESSAGE_UNREPORTED = 0x80, /* no event tells of it, nor of what is republished from it */
+    /* Of a row: a stream sink has made what is to be sent. Its body is the bytes, its payload the target of a
+     * request, and its user properties the headers. */
+    ROW_RENDERED = 0x100,
 };
 
 struct origin {

@@ -28,7 +28,7 @@ static const struct slot layouts[RECORD_TYPES][MOST_SLOTS] = {
                         SLOT(row, message.time), SLOT(row, message.flags), SLOT(row, message.id.high),
                         SLOT(row, message.id.low), SLOT(row, rule), SLOT(row, queued), SLOT(row, body),
                         SLOT(row, message.origin.username), SLOT(row, message.properties),
-                        SLOT(row, message.origin.tenant), SLOT(row, exact)},
+                        SLOT(row, message.origin.tenant), SLOT(row, exact), SLOT(row, resent)},
     [RECORD_BATCH]   = {SLOT(batch_record, epoch), SLOT(batch_record, first), SLOT(batch_record, last),
                         SLOT(batch_record, rules), SLOT(batch_record, durable), SLOT(batch_record, records)},
     [RECORD_RESUME]  = {SLOT(resume_record, positions), SLOT(resume_record, credit)},

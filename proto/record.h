@@ -81,6 +81,7 @@ struct row {
     struct bytes exact;     /* as a packed value, if .body does not read back the same */
     struct bytes rule;
     int64_t queued; /* by the steady clock */
+    struct bytes resent; /* a row record that takes its place in a queue for resending, if that differs */
 };
 
 /* Comes before a target's first lease and whenever it changes. Leases already given keep the old one. */

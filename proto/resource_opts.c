@@ -15,6 +15,11 @@ const struct field resource_opts_fields[] = {
     OPTION(max_buffer_bytes, .min = 1,
            .doc =
                "Drops the oldest rows past this size. Without it rows overflow to disk and none is dropped."),
+    OPTION(max_buffer_rows, .min = 1, .doc = "Drops the oldest rows past this many."),
+    OPTION(memory_rows, .min = 1, .doc = "Rows past this many wait on disk."),
+    OPTION(page_rows, .min = 1, .doc = "Most rows that are written to disk, or read back, as one piece."),
+    OPTION(resend_interval, .preset = "0ms", .max = INT32_MAX,
+           .doc = "Pause between the rows that waited while the target was failing."),
     OPTION(request_ttl, .preset = "infinity", .infinite = true, .min = 1,
            .doc = "Drops a row that has waited this long."),
     OPTION(query_mode, .choices = CHOICES("async", "sync"), .preset = "async",

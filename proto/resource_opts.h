@@ -12,7 +12,8 @@ struct resource_opts {
     int64_t inflight_window;
     int64_t worker_pool_size;     /* 0: batches are not cut into chunks */
     struct size max_buffer_bytes; /* 0: no bound but the disk's */
-    struct duration request_ttl;
+    int64_t max_buffer_rows, memory_rows, page_rows; /* 0: not given */
+    struct duration request_ttl, resend_interval;
     enum query_mode query_mode;
     int64_t max_retries; /* negative: until it succeeds */
     struct duration initial_backoff, max_backoff;

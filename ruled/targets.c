@@ -77,6 +77,13 @@ static bool is_enabled(struct value doc)
     return !value_is_set(enable) || value_is_true(enable);
 }
 
+static struct pairing pairing_of(struct value action)
+{
+    struct value pair = value_get(action, "pair");
+    return (struct pairing){value_bytes(value_get(pair, "partner")), value_is_true(value_get(pair, "is_cache")),
+                            value_is_true(value_get(pair, "yields"))};
+}
+
 static void aim(struct target *target)
 {
     SCOPED(arena) arena = {0};
@@ -103,7 +110,7 @@ static void aim(struct target *target)
         health_set_off(&target->health, is_enabled(doc) ? "its connector is disabled" : "it is disabled");
     } else {
         to = (struct destination){OUTBOX_OPEN,       to.kind,        to.options,
-                                  connector->key.id, connector->doc, object->doc};
+                                  connector->key.id, connector->doc, object->doc, pairing_of(doc)};
         health_watch(&target->health,
                      arena_printf(&arena, "%s_unavailable:%s", object->key.kind.data, object->key.id.data),
                      to.connector_id,

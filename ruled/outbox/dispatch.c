@@ -2,6 +2,8 @@
 
 #include "ruled/outbox/workers.h"
 
+enum { YIELD_MS = 10 };
+
 static bool keeps_order(const struct outbox *outbox)
 {
     return outbox->to.kind->ordered || outbox->to.options.inflight_window == 1;
@@ -57,7 +59,13 @@ static void lend(struct outbox *outbox, struct worker *worker, struct entry *ent
     worker_lend(worker, lease);
 }
 
-int64_t dispatch_rows(struct outbox *outbox, int64_t now)
+static bool is_paced(const struct outbox *outbox, const struct entry *entry)
+{
+    return outbox->to.options.resend_interval.ms &&
+           (outbox->to.pair.is_cache || entry->number <= outbox->last_cached);
+}
+
+static int64_t lend_rows(struct outbox *outbox, int64_t now)
 {
     struct queue *queue = &outbox->queue;
     struct worker *worker;
@@ -71,13 +79,52 @@ int64_t dispatch_rows(struct outbox *outbox, int64_t now)
             continue;
         }
         int64_t due = MAX(outbox->retry.resume_at, outbox->released ? 0 : batch_is_due(outbox, first));
+        bool paced = is_paced(outbox, first);
+        due = MAX(due, paced ? outbox->next_resend : 0);
         if (due > now)
             return due;
+        outbox->next_resend = now + outbox->to.options.resend_interval.ms;
         if (!outbox->released)
             outbox->released = MIN(queue->in_ready.rows, batch_size(&outbox->to));
         uint64_t chunk = MIN(outbox->released, (uint64_t)outbox->to.options.worker_pool_size ?: UINT64_MAX);
-        lend(outbox, worker, first, retry_call_size(first, chunk), false);
+        lend(outbox, worker, first, paced ? 1 : retry_call_size(first, chunk), false);
     }
     outbox->released = MIN(outbox->released, queue->in_ready.rows);
     return FOREVER;
+}
+
+static void hand_to_cache(struct outbox *outbox, struct outbox *cache)
+{
+    for (struct entry *first; may_leave(outbox, first = LIST_HEAD_ITEM(&outbox->queue.ready, entry, node));) {
+        struct bytes encoded = entry_record(first);
+        struct record live, resent;
+        if (record_read(&encoded, &live))
+            outbox_add(cache, record_read(&live.row.resent, &resent) ? &resent.row : &live.row, first->tally,
+                       true);
+        outbox_pass_first(outbox);
+    }
+}
+
+/* Returns whether the outbox has to wait for its partner. */
+static bool settle_with_partner(struct outbox *outbox, int64_t now)
+{
+    const struct pairing *pair = &outbox->to.pair;
+    struct outbox *partner = pair->partner.len ? outbox_find(pair->partner) : NULL;
+    if (!partner || partner->to.state != OUTBOX_OPEN)
+        return false;
+    bool yields = pair->yields && queue_amount(&partner->queue).rows;
+    if (pair->is_cache)
+        return yields && !partner->retry.failures;
+    if (!partner->full && (outbox->retry.resume_at > now || (yields && partner->retry.failures)))
+        hand_to_cache(outbox, partner);
+    return yields;
+}
+
+int64_t dispatch_rows(struct outbox *outbox, int64_t now)
+{
+    if (outbox->consumer)
+        return outbox->consumer->run(outbox->consumer, now);
+    if (settle_with_partner(outbox, now))
+        return outbox->queue.ready.first ? now + YIELD_MS : FOREVER;
+    return lend_rows(outbox, now);
 }

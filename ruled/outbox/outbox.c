@@ -54,6 +54,14 @@ static void discard_first(struct outbox *outbox, uint64_t *counter, const char *
     settle(outbox, &taken, entry, counter, reason);
 }
 
+void outbox_pass_first(struct outbox *outbox)
+{
+    struct list taken = {0};
+    struct entry *entry = LIST_HEAD_ITEM(&outbox->queue.ready, entry, node);
+    queue_take(&outbox->queue, entry, &taken);
+    queue_settle(&outbox->queue, entry, true);
+}
+
 /* Returns when the next row expires. */
 static int64_t discard_expired(struct outbox *outbox, int64_t now)
 {
@@ -67,11 +75,20 @@ static int64_t discard_expired(struct outbox *outbox, int64_t now)
     return FOREVER;
 }
 
+static bool is_in_excess(const struct outbox *outbox, const struct entry *first)
+{
+    const struct resource_opts *options = &outbox->to.options;
+    struct amount waiting = queue_amount(&outbox->queue);
+    amount_subtract(&waiting, outbox->leased.rows, outbox->leased.bytes);
+    return first->number <= outbox->last_cleaned ||
+           (options->max_buffer_bytes.bytes && waiting.bytes > (uint64_t)options->max_buffer_bytes.bytes) ||
+           (options->max_buffer_rows && waiting.rows > (uint64_t)options->max_buffer_rows);
+}
+
 static void discard_excess(struct outbox *outbox)
 {
-    uint64_t bound = (uint64_t)outbox->to.options.max_buffer_bytes.bytes;
-    while (bound && outbox->queue.ready.first &&
-           queue_amount(&outbox->queue).bytes - outbox->leased.bytes > bound)
+    for (struct entry *first;
+         (first = LIST_HEAD_ITEM(&outbox->queue.ready, entry, node)) && is_in_excess(outbox, first);)
         discard_first(outbox, &outbox->count.queue_full, NULL);
 }
 
@@ -90,6 +107,11 @@ static void free_if_unused(struct outbox *outbox)
     free(outbox);
 }
 
+static void note_cached(struct outbox *outbox)
+{
+    outbox->last_cached = queue_next_number(&outbox->queue) - 1;
+}
+
 static void on_dispatch(struct task *task)
 {
     struct outbox *outbox = CONTAINER_OF(task, outbox, dispatch);
@@ -101,10 +123,14 @@ static void on_dispatch(struct task *task)
     while (state == OUTBOX_MISSING && outbox->queue.ready.first)
         discard_first(outbox, &outbox->count.not_found, refusals[state]);
     int64_t expiry = discard_expired(outbox, now);
+    if (outbox->last_cleaned)
+        discard_excess(outbox);
     int64_t due = state == OUTBOX_OPEN || state == OUTBOX_RETIRED ? dispatch_rows(outbox, now) : FOREVER;
     discard_excess(outbox);
 
     outbox->queue.stalled = outbox->retry.failures > 1 && !outbox->to.options.max_buffer_bytes.bytes;
+    if (outbox->retry.failures)
+        note_cached(outbox);
     queue_refill(&outbox->queue, retry_lacks_scouts(&outbox->retry, &outbox->queue));
     next = MIN(next, MIN(expiry, due));
     if (next != FOREVER)
@@ -275,9 +301,28 @@ void outbox_aim(struct outbox *outbox, const struct destination *to)
     outbox->to.connector_id = arena_copy(&outbox->arena, to->connector_id);
     outbox->to.connector = arena_copy(&outbox->arena, to->connector);
     outbox->to.action = arena_copy(&outbox->arena, to->action);
+    outbox->to.pair.partner = arena_copy(&outbox->arena, to->pair.partner);
+    outbox->queue.memory_rows = (uint64_t)to->options.memory_rows;
+    outbox->queue.page_rows = (uint64_t)to->options.page_rows;
     outbox->revision++;
     outbox->wants_payload = mentions_payload(to->action) || mentions_payload(to->connector);
     try_afresh(outbox);
+}
+
+void outbox_set_consumer(struct outbox *outbox, struct consumer *consumer)
+{
+    outbox->consumer = consumer;
+    outbox->to.state = consumer ? OUTBOX_OPEN : OUTBOX_MISSING;
+    loop_defer(&outbox->dispatch);
+}
+
+void outbox_clean_cache(struct outbox *outbox)
+{
+    struct outbox *cache = outbox_find(outbox->to.pair.partner);
+    if (cache)
+        note_cached(outbox = cache);
+    outbox->last_cleaned = outbox->last_cached;
+    loop_defer(&outbox->dispatch);
 }
 
 void outbox_retire(struct outbox *outbox)
@@ -357,5 +402,9 @@ bool outboxes_open(void (*on_trouble)(struct outbox *outbox), struct task *on_pr
     if (!resource_opts_load(UNDEFINED, &arena, &mqttd.options, err))
         return false;
     outbox_aim(outbox_hold(REPUBLISH_OUTBOX), &mqttd); /* the first, so its target is REPUBLISH_TARGET */
-    return queues_recover(queue_named, err);
+    if (!queues_recover(queue_named, err))
+        return false;
+    LIST_EACH(outbox, &all, outbox, node)
+        note_cached(outbox);
+    return true;
 }

@@ -25,6 +25,18 @@ struct destination {
     const struct kind *kind;
     struct resource_opts options;
     struct bytes connector_id, connector, action;
+
+    /* Of a pair of outboxes, in which the live one hands the other what it cannot send. */
+    struct pairing {
+        struct bytes partner; /* its name; empty for an outbox that is alone */
+        bool is_cache;
+        bool yields; /* it waits while its partner has rows */
+    } pair;
+};
+
+/* Takes an outbox's rows inside ruled, in place of a worker. */
+struct consumer {
+    int64_t (*run)(struct consumer *consumer, int64_t now); /* returns when to run again, or FOREVER */
 };
 
 struct outbox {
@@ -47,6 +59,10 @@ struct outbox {
         bool is_growing;      /* since the last checkpoint */
     } held_back;
     struct retry retry;
+    uint64_t last_cached;  /* the number of the newest row that has waited through a failure or a restart */
+    uint64_t last_cleaned; /* rows up to this one are dropped */
+    int64_t next_resend;
+    struct consumer *consumer;
     struct task dispatch;
     struct timer timer;
 
@@ -81,6 +97,14 @@ void outbox_add(struct outbox *outbox, const struct row *row, struct tally *tall
 
 /* The next row that is added, and any behind it, will not leave until a checkpoint holds it. */
 void outbox_hold_back_next(struct outbox *outbox);
+
+/* Drops the rows that have had to wait, here and with its partner. */
+void outbox_clean_cache(struct outbox *outbox);
+
+/* With NULL, the rows that are left become dead letters. */
+void outbox_set_consumer(struct outbox *outbox, struct consumer *consumer);
+/* Forgets the first row that is ready: the next checkpoint has it elsewhere. */
+void outbox_pass_first(struct outbox *outbox);
 
 /* Settles or requeues the rows of a lease that has ended. Without a verdict they go back, untried. */
 struct lease;

@@ -34,7 +34,8 @@ static uint64_t memory_of(const struct queue *queue)
 
 static bool has_room(const struct queue *queue, uint64_t roomy)
 {
-    return memory_of(queue) < (queue->stalled || all_memory > BUDGET ? TIGHT : roomy);
+    return (!queue->memory_rows || queue->in_memory.rows < queue->memory_rows) &&
+ memory_of(queue) < (queue->stalled || all_memory > BUDGET ? TIGHT : roomy);
 }
 
 static struct entry *add_entry(struct queue *queue, struct bytes record, int64_t queued)
@@ -90,6 +91,11 @@ static void delete_segment(int64_t id, bool has_moved_rows)
     checkpoint_soon();
 }
 
+static bool fills_segment(const struct queue *queue, uint64_t rows, size_t bytes)
+{
+    return bytes >= SEGMENT_SIZE || (queue->page_rows && rows >= queue->page_rows);
+}
+
 static void save_entries(struct queue *queue)
 {
     SCOPED(buffer) rows = {0};
@@ -98,7 +104,7 @@ static void save_entries(struct queue *queue)
         LIST_EACH(entry, &queue->unsaved, entry, unsaved) {
             buffer_add(&rows, entry_record(entry));
             count++;
-            if (rows.len >= SEGMENT_SIZE)
+            if (fills_segment(queue, count, rows.len))
                 break;
         }
         struct segment *segment = segment_new(write_segment(queue, buffer_bytes(&rows), count), count);
@@ -132,7 +138,7 @@ void queue_append(struct queue *queue, struct bytes record, int64_t queued, stru
     buffer_add(&queue->tail, record);
     amount_add(&queue->in_tail, 1, record.len);
     all_unsaved += record.len;
-    if (queue->tail.len >= SEGMENT_SIZE)
+    if (fills_segment(queue, queue->in_tail.rows, queue->tail.len))
         save_tail(queue);
     checkpoint_soon();
 }
@@ -254,7 +260,7 @@ void queue_refill(struct queue *queue, bool starved)
             "SELECT id, s.count, coalesce(p.count, s.count), coalesce(p.bytes, s.bytes), settled, rows"
             " FROM segments s LEFT JOIN progress p USING (id) WHERE queue = ? AND id > ? ORDER BY id LIMIT ?",
             SQL_TEXT(queue->name), SQL_INT(queue->last_loaded),
-            SQL_INT(queue->stalled ? 1 : SEGMENTS_PER_READ));
+            SQL_INT(queue->stalled || queue->memory_rows ? 1 : SEGMENTS_PER_READ));
     } else if (queue->in_tail.rows) {
         load_tail(queue);
     }

@@ -41,6 +41,7 @@ struct queue {
     struct bytes name;
     struct task *wake; /* deferred when rows have come back from disk */
     bool stalled;      /* nothing is leaving, so it needs little memory */
+    uint64_t memory_rows, page_rows; /* bounds beside those in bytes, or 0 */
 
     struct list ready; /* entries that the owner has not taken, oldest first */
     struct amount in_ready, in_memory, stored, in_tail;

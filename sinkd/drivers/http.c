@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "common/encode.h"
+#include "proto/mqtt/property.h"
 #include "sinkd/http/verdict.h"
 
 enum { REPLY_KEPT = 4 * KIB, HEAD_MAX_LEN = 128 * KIB };
@@ -220,11 +221,27 @@ static const void *http_prepare(void *connector, const void *parameters, struct 
     return ready ? action : NULL;
 }
 
+static bool has_own_target(const struct row *row)
+{
+    return row->message.flags & ROW_RENDERED && row->message.payload.len;
+}
+
+static void add_rendered_head(const struct message *message, struct buffer *target, struct buffer *headers)
+{
+    SCOPED(arena) names = {0};
+    struct bytes rest = message->properties;
+    buffer_add(target, message->payload);
+    for (struct property header; property_next(&rest, &header);)
+        http_add_header(headers, arena_copy(&names, header.key).data, header.text);
+}
+
 /* Appends what this row makes of the target and of the headers. */
 static bool render_head(struct batch *batch, size_t index, struct buffer *target, struct buffer *headers,
                         struct error *err)
 {
     const struct action *action = batch->action;
+    if (batch_row(batch, index)->message.flags & ROW_RENDERED)
+        add_rendered_head(&batch_row(batch, index)->message, target, headers);
     if (action->target && !template_render(action->target, batch_scope(batch, index), target, err))
         return error_prefix(err, "url");
     for (size_t i = 0; i < action->header_count; i++)
@@ -319,7 +336,8 @@ static bool render_request(struct batch *batch, struct http_request *request, st
     }
 
     request->method = method_names[parameters->method];
-    buffer_add(&request->target, action->fixed_target);
+    if (!has_own_target(batch_row(batch, 0)))
+        buffer_add(&request->target, action->fixed_target);
     buffer_add(&request->headers, action->fixed_headers);
     if (action->adds_key)
         http_add_header(&request->headers, KEY_HEADER, bytes_of(id_text(key).text));
@@ -344,7 +362,8 @@ static void on_reply(struct batch *batch, const struct http_reply *reply)
     const struct action *action = batch->action;
     /* When the row chose the URL, it may be the row that names nothing there, and others must not wait for
      * it. */
-    http_settle(batch, reply, reply->status == 404 && action->target ? VERDICT_RETRY : http_verdict(reply));
+    bool row_chose = action->target || has_own_target(batch_row(batch, 0));
+    http_settle(batch, reply, reply->status == 404 && row_chose ? VERDICT_RETRY : http_verdict(reply));
 }
 
 static void http_write(void *connector, struct batch *batch)

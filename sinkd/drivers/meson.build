@@ -9,10 +9,19 @@ http_client = declare_dependency(
   ),
 )
 
+channel = declare_dependency(
+  dependencies: dependency('openssl'),
+  link_with: static_library('channel', files('../channel.c'),
+    implicit_include_directories: false,
+    dependencies: [headers, dependency('openssl')],
+  ),
+)
+
 # One module a file, NAME.c, with the libraries that only it needs.
 drivers = {
   'console': [],
   'http': [http_client, dependency('libcrypto'), dependency('libxxhash')],
+  'mqtt': [channel],
   'redis': [dependency('hiredis')],
 }
 

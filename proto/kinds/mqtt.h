@@ -1,0 +1,27 @@
+/* mqtt: the options of a connector to another MQTT broker, and of its actions. */
+#pragma once
+
+#include "proto/kind.h"
+#include "proto/kinds/ssl.h"
+
+struct mqtt_config {
+    const char *server;
+    enum mqtt_proto_ver { PROTO_V3, PROTO_V4, PROTO_V5 } proto_ver;
+    const char *clientid, *clientid_prefix, *username, *password;
+    bool clean_start, bridge_mode;
+    struct duration keepalive, connect_timeout, retry_interval;
+    int64_t max_inflight, pool_size;
+    struct ssl_options ssl;
+};
+
+struct mqtt_parameters {
+    const char *topic, *payload;
+    struct value qos, retain; /* each a constant or a template */
+};
+
+extern const struct kind mqtt_kind;
+
+/* From a number, a boolean or their text. */
+MUST_USE bool mqtt_read_qos(struct value value, uint8_t *qos, struct error *err);
+MUST_USE bool mqtt_read_retain(struct value value, bool *retain, struct error *err);
+bool mqtt_is_template(struct value value);

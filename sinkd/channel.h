@@ -1,0 +1,15 @@
+/* channel: a stream that may have TLS on it. Only the drivers that use it link it, and with it OpenSSL. */
+#pragma once
+
+#include "proto/kinds/ssl.h"
+#include "sinkd/stream.h"
+
+struct channel;
+
+/* As stream_open(). NULL and *err if the certificates cannot be used. */
+struct channel *channel_open(struct endpoint endpoint, const struct ssl_options *ssl,
+                             const struct stream_handlers *handlers, void *context, struct error *err);
+void channel_free(struct channel *channel); /* accepts NULL */
+
+/* As stream_output(). */
+struct buffer *channel_output(struct channel *channel);

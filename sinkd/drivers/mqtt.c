@@ -1,0 +1,404 @@
+/* mqtt: publishes each row to another broker, over one connection and one batch at a time.
+ *
+ * A row's packet id is its place in the batch, from 1. Rows at QoS 0 have no answer of their own, so a ping
+ * follows them: its answer shows that the broker has read them. */
+#include "proto/kinds/mqtt.h"
+
+#include <inttypes.h>
+
+#include "common/loop.h"
+#include "common/topic.h"
+#include "proto/mqtt/packet.h"
+#include "sinkd/channel.h"
+#include "sinkd/driver.h"
+
+enum { PLAIN_PORT = 1883, TLS_PORT = 8883, LARGEST_ANSWER = 1 * MIB, LARGEST_PACKET = 256 * MIB };
+
+enum progress { UNSENT, AWAITS_ACK, AWAITS_COMPLETION, AWAITS_PING, DONE };
+
+struct client {
+    const struct mqtt_config *config;
+    enum mqtt_version version;
+    struct endpoint endpoint;
+    const char *id;
+    VECTOR(struct probe *) probes;
+
+    struct channel *channel;
+    struct buffer input;
+    bool connected;
+    struct timer deadline, keep_alive;
+    size_t pings; /* that have no answer yet */
+    struct {
+        size_t window, packet_size;
+        uint32_t qos, keep_alive;
+        bool retain;
+    } limits;
+
+    struct batch *batch;
+    struct buffer progress; /* a byte for each row that has had its turn */
+    size_t unacknowledged;
+    bool awaits_ping, halted;
+};
+
+struct action {
+    const struct mqtt_parameters *parameters;
+    const struct template *topic, *payload, *qos, *retain; /* NULL where there is none to render */
+};
+
+static void send_packet(struct client *client, const struct mqtt_packet *packet)
+{
+    mqtt_encode(channel_output(client->channel), client->version, packet);
+}
+
+static void await_answer(struct client *client)
+{
+    if (client->batch || client->pings)
+        timer_start(&client->deadline, client->config->retry_interval.ms);
+    else
+        timer_stop(&client->deadline);
+}
+
+static void end_probes(struct client *client, const char *failure)
+{
+    VECTOR_EACH(probe, &client->probes)
+        probe_end(*probe, failure);
+    client->probes.count = 0;
+}
+
+/* A broker may hang up over one message, so the first without an answer is suspected. */
+static void fail_batch(struct client *client, const char *reason)
+{
+    struct batch *batch = TAKE(client->batch);
+    size_t first = 0;
+    while (first < client->progress.len && client->progress.data[first] == DONE)
+        first++;
+    bool has_suspect = first < client->progress.len;
+    if (has_suspect)
+        batch_mark(batch, first, VERDICT_RETRY, reason);
+    batch_end(batch, has_suspect ? VERDICT_UNTRIED : VERDICT_UNAVAILABLE, reason);
+}
+
+static void hang_up(void *context, const char *reason)
+{
+    struct client *client = context;
+    if (client->batch)
+        fail_batch(client, reason);
+    end_probes(client, reason);
+    channel_free(TAKE(client->channel));
+    timer_stop(&client->deadline);
+    timer_stop(&client->keep_alive);
+    client->connected = false;
+    client->pings = client->input.len = 0;
+}
+
+static void on_deadline(struct timer *timer)
+{
+    hang_up(CONTAINER_OF(timer, client, deadline), "the broker did not answer in time");
+}
+
+static void ping(struct client *client)
+{
+    send_packet(client, &(struct mqtt_packet){MQTT_PINGREQ});
+    client->pings++;
+}
+
+static void on_keep_alive(struct timer *timer)
+{
+    struct client *client = CONTAINER_OF(timer, client, keep_alive);
+    ping(client);
+    if (!timer_is_running(&client->deadline))
+        await_answer(client);
+    timer_start(timer, client->limits.keep_alive * 1000L);
+}
+
+/* Leaves *value as it is without a template. */
+static bool render(const struct template *template, struct batch *batch, size_t index, struct value *value,
+                   struct error *err)
+{
+    if (!template)
+        return true;
+    SCOPED(buffer) text = {0};
+    const struct scope *scope = batch_scope(batch, index);
+    bool rendered = template_render(template, scope, &text, err);
+    *value = value_string(arena_copy(scope->arena, buffer_bytes(&text)));
+    return rendered;
+}
+
+static bool render_publish(struct batch *batch, size_t index, struct mqtt_publish *out, struct error *err)
+{
+    const struct action *action = batch->action;
+    const struct row *row = batch_row(batch, index);
+    if (row->message.flags & ROW_RENDERED) {
+        *out = (struct mqtt_publish){row->message.flags & MESSAGE_QOS, row->message.flags & MESSAGE_RETAIN,
+                                     .topic = row->message.topic, .properties = row->message.properties,
+                                     .payload = row->body};
+        return true;
+    }
+    struct value topic = value_text(action->parameters->topic), payload = value_string(row->body),
+                 qos = action->parameters->qos, retain = action->parameters->retain;
+    if (!render(action->topic, batch, index, &topic, err) || !topic_check_name(value_bytes(topic), err))
+        return error_prefix(err, "topic");
+    if (!render(action->payload, batch, index, &payload, err) || !render(action->qos, batch, index, &qos, err) ||
+        !render(action->retain, batch, index, &retain, err))
+        return false;
+    *out = (struct mqtt_publish){.topic = value_bytes(topic), .payload = value_bytes(payload)};
+    return mqtt_read_qos(qos, &out->qos, err) && mqtt_read_retain(retain, &out->retain, err);
+}
+
+static bool check_limits(const struct client *client, const struct mqtt_publish *publish, struct error *err)
+{
+    if (mqtt_publish_size(client->version, publish) > client->limits.packet_size)
+        return error_set(err, ERR_INVALID, "the broker takes packets of at most %zu bytes",
+                         client->limits.packet_size);
+    if (publish->qos > client->limits.qos)
+        return error_set(err, ERR_INVALID, "the broker takes at most QoS %u", client->limits.qos);
+    return !publish->retain || client->limits.retain ||
+           error_set(err, ERR_INVALID, "the broker takes no retained messages");
+}
+
+static enum progress publish_row(struct client *client, size_t index)
+{
+    struct mqtt_packet packet = {MQTT_PUBLISH};
+    struct error err;
+    if (!render_publish(client->batch, index, &packet.publish, &err) ||
+        !check_limits(client, &packet.publish, &err)) {
+        batch_mark(client->batch, index, VERDICT_REJECTED, err.message);
+        return DONE;
+    }
+    packet.publish.id = (uint16_t)(index + 1);
+    send_packet(client, &packet);
+    client->unacknowledged += packet.publish.qos > 0;
+    return packet.publish.qos ? AWAITS_ACK : AWAITS_PING;
+}
+
+/* Sends what the window has room for, and ends the batch once all of it has been answered. */
+static void advance(struct client *client)
+{
+    struct buffer *progress = &client->progress;
+    while (!client->halted && progress->len < client->batch->count &&
+           client->unacknowledged < client->limits.window)
+        buffer_add_char(progress, (char)publish_row(client, progress->len));
+    if (client->unacknowledged || client->awaits_ping)
+        return;
+    client->awaits_ping = memchr(progress->data, AWAITS_PING, progress->len);
+    if (client->awaits_ping)
+        ping(client);
+    else
+        batch_end(TAKE(client->batch), VERDICT_UNTRIED, NULL);
+}
+
+static void take_pong(struct client *client)
+{
+    if (!client->pings || --client->pings || !client->batch || !client->awaits_ping)
+        return;
+    client->awaits_ping = false;
+    for (size_t i = 0; i < client->progress.len; i++)
+        if (client->progress.data[i] == AWAITS_PING) {
+            client->progress.data[i] = DONE;
+            batch_mark(client->batch, i, VERDICT_DELIVERED, NULL);
+        }
+}
+
+static enum verdict verdict_of(enum mqtt_reason reason)
+{
+    return reason < MQTT_FAILED                                            ? VERDICT_DELIVERED
+           : reason == MQTT_BAD_TOPIC || reason == MQTT_BAD_PAYLOAD_FORMAT ? VERDICT_REJECTED
+           : reason == MQTT_QUOTA_EXCEEDED                                 ? VERDICT_UNAVAILABLE
+                                                                           : VERDICT_RETRY;
+}
+
+static bool take_ack(struct client *client, enum mqtt_type type, const struct mqtt_answer *answer,
+                     struct error *err)
+{
+    size_t index = answer->id - 1U;
+    if (!client->batch || index >= client->progress.len ||
+        client->progress.data[index] != (type == MQTT_PUBCOMP ? AWAITS_COMPLETION : AWAITS_ACK))
+        return error_set(err, ERR_UNAVAILABLE, "the broker acknowledged a message that was not under way");
+    enum verdict verdict = verdict_of(answer->reason);
+    if (type == MQTT_PUBREC && verdict == VERDICT_DELIVERED) {
+        mqtt_encode_ack(channel_output(client->channel), client->version, MQTT_PUBREL, answer->id, MQTT_OK);
+        client->progress.data[index] = AWAITS_COMPLETION;
+        return true;
+    }
+    if (verdict != VERDICT_DELIVERED)
+        error_set(err, ERR_UNAVAILABLE, "the broker refused the message: %s", mqtt_reason_text(answer->reason));
+    batch_mark(client->batch, index, verdict, verdict == VERDICT_DELIVERED ? NULL : err->message);
+    client->progress.data[index] = DONE;
+    client->unacknowledged--;
+    client->halted |= verdict != VERDICT_DELIVERED && verdict != VERDICT_REJECTED;
+    return true;
+}
+
+static uint32_t keep_alive_seconds(const struct mqtt_config *config)
+{
+    return (uint32_t)((config->keepalive.ms + 999) / 1000);
+}
+
+static bool take_connack(struct client *client, const struct mqtt_answer *answer, struct error *err)
+{
+    if (answer->reason != MQTT_OK)
+        return error_set(err, ERR_UNAVAILABLE, "the broker refused the connection: %s",
+                         mqtt_reason_text(answer->reason));
+    struct bytes granted = answer->properties;
+    client->connected = true;
+    client->limits.window =
+        MIN((size_t)client->config->max_inflight, property_number(granted, PROPERTY_RECEIVE_MAXIMUM, UINT16_MAX));
+    client->limits.packet_size = property_number(granted, PROPERTY_MAXIMUM_PACKET_SIZE, LARGEST_PACKET);
+    client->limits.qos = property_number(granted, PROPERTY_MAXIMUM_QOS, 2);
+    client->limits.retain = property_number(granted, PROPERTY_RETAIN_AVAILABLE, true);
+    client->limits.keep_alive =
+        property_number(granted, PROPERTY_SERVER_KEEP_ALIVE, keep_alive_seconds(client->config));
+    if (client->limits.keep_alive)
+        timer_start(&client->keep_alive, client->limits.keep_alive * 1000L);
+    end_probes(client, NULL);
+    return true;
+}
+
+static bool take_packet(struct client *client, struct bytes encoded, struct error *err)
+{
+    struct mqtt_packet packet;
+    if (mqtt_decode(encoded, client->version, &packet) != MQTT_OK ||
+        client->connected == (packet.type == MQTT_CONNACK))
+        return error_set(err, ERR_UNAVAILABLE, "the server does not speak this version of MQTT");
+    switch (packet.type) {
+    case MQTT_CONNACK:
+        return take_connack(client, &packet.answer, err);
+    case MQTT_PUBACK:
+    case MQTT_PUBREC:
+    case MQTT_PUBCOMP:
+        return take_ack(client, packet.type, &packet.answer, err);
+    case MQTT_PINGRESP:
+        take_pong(client);
+        return true;
+    case MQTT_DISCONNECT:
+        return error_set(err, ERR_UNAVAILABLE, "the broker hung up: %s", mqtt_reason_text(packet.answer.reason));
+    default:
+        return error_set(err, ERR_UNAVAILABLE, "the broker sent a packet that was not asked for");
+    }
+}
+
+static bool take_packets(struct client *client, struct error *err)
+{
+    struct bytes rest = buffer_bytes(&client->input);
+    for (size_t size;; rest = bytes_skip(rest, size)) {
+        if (!mqtt_measure(rest, &size) || size > LARGEST_ANSWER)
+            return error_set(err, ERR_UNAVAILABLE, "the server does not speak MQTT");
+        if (!size || size > rest.len)
+            break;
+        if (!take_packet(client, bytes_head(rest, size), err))
+            return false;
+    }
+    buffer_drop(&client->input, client->input.len - rest.len);
+    return true;
+}
+
+static void on_data(void *context, struct bytes data)
+{
+    struct client *client = context;
+    struct error err;
+    buffer_add(&client->input, data);
+    if (!take_packets(client, &err)) {
+        hang_up(client, err.message);
+        return;
+    }
+    if (client->connected && client->batch)
+        advance(client);
+    if (client->connected)
+        await_answer(client);
+}
+
+static void dial(struct client *client)
+{
+    static const struct stream_handlers handlers = {on_data, hang_up};
+    const struct mqtt_config *config = client->config;
+    struct error err;
+    if (client->channel)
+        return;
+    client->channel = channel_open(client->endpoint, &config->ssl, &handlers, client, &err);
+    if (!client->channel) {
+        hang_up(client, err.message);
+        return;
+    }
+    struct mqtt_connect connect = {
+        client->version,
+        config->bridge_mode,
+        .clean_start = true,
+        .keep_alive = (uint16_t)keep_alive_seconds(config),
+        .client_id = bytes_of(client->id),
+        .username = bytes_of(config->username),
+        .password = bytes_of(config->password && *config->password ? config->password : NULL),
+    };
+    send_packet(client, &(struct mqtt_packet){MQTT_CONNECT, .connect = connect});
+    timer_start(&client->deadline, config->connect_timeout.ms);
+}
+
+static void mqtt_write(void *connector, struct batch *batch)
+{
+    struct client *client = connector;
+    batch_limit(batch, UINT16_MAX);
+    client->batch = batch;
+    client->progress.len = client->unacknowledged = 0;
+    client->awaits_ping = client->halted = false;
+    if (!client->connected) {
+        dial(client);
+        return;
+    }
+    advance(client);
+    await_answer(client);
+}
+
+static void mqtt_probe(void *connector, const void *action, struct probe *probe)
+{
+    (void)action;
+    struct client *client = connector;
+    VECTOR_ADD(&client->probes, probe);
+    if (client->connected)
+        end_probes(client, NULL);
+    else
+        dial(client);
+}
+
+static void *mqtt_open(const void *loaded, struct setup *setup, struct error *err)
+{
+    const struct mqtt_config *config = loaded;
+    struct client *client = ARENA_NEW(setup->arena, client);
+    *client = (struct client){config, MQTT_V31 + config->proto_ver, .deadline.run = on_deadline,
+                              .keep_alive.run = on_keep_alive};
+    if (!endpoint_parse(bytes_of(config->server), &client->endpoint, err))
+        return NULL;
+    client->endpoint.port = client->endpoint.port ?: config->ssl.enable ? TLS_PORT : PLAIN_PORT;
+    client->id = config->clientid
+                     ?: arena_printf(setup->arena, "%s%012" PRIx64, config->clientid_prefix, random_u64() >> 16);
+    return client;
+}
+
+static bool compile(struct arena *arena, struct value text, enum template_place place,
+                    const struct template **out, struct error *err)
+{
+    enum template_missing missing = place == PLACE_BODY ? MISSING_IS_EMPTY : MISSING_FAILS;
+    bool is_needed = place == PLACE_BODY ? text.len > 0 : mqtt_is_template(text);
+    return !is_needed || (*out = template_compile(arena, value_bytes(text), place, missing, err));
+}
+
+static const void *mqtt_prepare(void *connector, const void *loaded, struct setup *setup, struct error *err)
+{
+    (void)connector;
+    struct action *action = ARENA_NEW(setup->arena, action);
+    const struct mqtt_parameters *parameters = action->parameters = loaded;
+    bool ready = compile(setup->arena, value_text(parameters->topic), PLACE_TEXT, &action->topic, err) &&
+                 compile(setup->arena, value_text(parameters->payload), PLACE_BODY, &action->payload, err) &&
+                 compile(setup->arena, parameters->qos, PLACE_TEXT, &action->qos, err) &&
+                 compile(setup->arena, parameters->retain, PLACE_TEXT, &action->retain, err);
+    return ready ? action : NULL;
+}
+
+static void mqtt_close(void *connector)
+{
+    struct client *client = connector;
+    hang_up(client, NULL);
+    buffer_release(&client->input);
+    buffer_release(&client->progress);
+    free(client->probes.items);
+}
+
+const struct driver mqtt_driver = {mqtt_open, mqtt_prepare, mqtt_write, mqtt_probe, mqtt_close};
