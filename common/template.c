@@ -199,14 +199,16 @@ bool template_render(const struct template *template, const struct scope *scope,
         /* Rows show an absent key as null, and that must not pass for a value where one is required. */
         bool missing =
             template->missing == MISSING_FAILS ? !value_is_set(value) : value.type == VALUE_UNDEFINED;
-        if (!(missing ? write_missing(template, part, out, err) : landing_write(part->landing, scope->arena, value, part->source, out, err)))
+        if (!(missing ? write_missing(template, part, out, err)
+                      : landing_write(part->landing, scope->arena, value, part->source, out, err)))
             return false;
         if (out->len - start > TEMPLATE_MAX_OUTPUT)
             return error_set(err, ERR_INVALID, "a template may give at most %d MB",
                              (int)(TEMPLATE_MAX_OUTPUT / MIB));
     }
     buffer_add(out, template->after);
-    return !template->parts || landing_check(template->parts->landing, bytes_skip(buffer_bytes(out), start), err);
+    return !template->parts ||
+           landing_check(template->parts->landing, bytes_skip(buffer_bytes(out), start), err);
 }
 
 bool template_sole_value(const struct template *template, const struct scope *scope, struct value *out)

@@ -6,11 +6,7 @@
 #include "proto/kinds/redis.h"
 
 const struct kind *const kinds[] = {
-    &console_kind,
-    &http_kind,
-    &mqtt_kind,
-    &redis_kind,
-    NULL,
+    &console_kind, &http_kind, &mqtt_kind, &redis_kind, NULL,
 };
 
 const struct kind *kind_find(struct bytes name)

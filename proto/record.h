@@ -80,7 +80,7 @@ struct row {
     struct bytes body;      /* as JSON; or the payload untouched, from a rule without SQL */
     struct bytes exact;     /* as a packed value, if .body does not read back the same */
     struct bytes rule;
-    int64_t queued; /* by the steady clock */
+    int64_t queued;      /* by the steady clock */
     struct bytes resent; /* a row record that takes its place in a queue for resending, if that differs */
 };
 

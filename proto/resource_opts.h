@@ -10,8 +10,8 @@ struct resource_opts {
     struct duration batch_time;
     struct size batch_bytes;
     int64_t inflight_window;
-    int64_t worker_pool_size;     /* 0: batches are not cut into chunks */
-    struct size max_buffer_bytes; /* 0: no bound but the disk's */
+    int64_t worker_pool_size;                        /* 0: batches are not cut into chunks */
+    struct size max_buffer_bytes;                    /* 0: no bound but the disk's */
     int64_t max_buffer_rows, memory_rows, page_rows; /* 0: not given */
     struct duration request_ttl, resend_interval;
     enum query_mode query_mode;

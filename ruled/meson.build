@@ -1,4 +1,5 @@
 subdir('formats')
+subdir('sinks')
 subdir('sql')
 
 executable('ruled',
@@ -23,11 +24,19 @@ executable('ruled',
     'rules/state.c',
     'rules/steps.c',
     'rules/trial.c',
+    'sinks/gathering.c',
+    'sinks/log.c',
+    'sinks/memory.c',
+    'sinks/mqtt.c',
+    'sinks/rest.c',
+    'sinks/shape.c',
+    'sinks/sink.c',
+    'sinks/type.c',
     'tally.c',
     'targets.c',
     'ticker.c',
   ),
   implicit_include_directories: false,
-  dependencies: [proto, sql],
+  dependencies: [proto, formats, go_template, sql],
   install: true,
 )

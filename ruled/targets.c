@@ -80,7 +80,8 @@ static bool is_enabled(struct value doc)
 static struct pairing pairing_of(struct value action)
 {
     struct value pair = value_get(action, "pair");
-    return (struct pairing){value_bytes(value_get(pair, "partner")), value_is_true(value_get(pair, "is_cache")),
+    return (struct pairing){value_bytes(value_get(pair, "partner")),
+                            value_is_true(value_get(pair, "is_cache")),
                             value_is_true(value_get(pair, "yields"))};
 }
 
@@ -109,8 +110,8 @@ static void aim(struct target *target)
     } else if (!is_enabled(doc) || !is_enabled(connector_doc)) {
         health_set_off(&target->health, is_enabled(doc) ? "its connector is disabled" : "it is disabled");
     } else {
-        to = (struct destination){OUTBOX_OPEN,       to.kind,        to.options,
-                                  connector->key.id, connector->doc, object->doc, pairing_of(doc)};
+        to = (struct destination){OUTBOX_OPEN,    to.kind,     to.options,     connector->key.id,
+                                  connector->doc, object->doc, pairing_of(doc)};
         health_watch(&target->health,
                      arena_printf(&arena, "%s_unavailable:%s", object->key.kind.data, object->key.id.data),
                      to.connector_id,

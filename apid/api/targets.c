@@ -73,7 +73,7 @@ static bool reply_list(struct request *request, struct value statuses, const cha
     struct arena *arena = &request->arena;
     struct builder list = builder_array(arena);
     CONFIG_EACH(object, subject(request)) {
-        if (target_is_v1(object->key.id))
+        if (!target_is_v5(object->key.id))
             continue;
         struct target target = {object->key.id, object_value(object, arena)};
         builder_add(&list, without_members(arena, show(request, target, statuses), left_out));

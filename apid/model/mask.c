@@ -18,6 +18,7 @@ static const char *const secret_names[] = {
     "*passwd*",
     "*passphrase*",
     "*private_key*",
+    "privatekeyraw",
     "*api_key*",
     "*account_key*",
     "*shared_access_key*",

@@ -17,6 +17,11 @@ bool target_is_v1(struct bytes id)
     return bytes_start(id, BYTES(V1_PREFIX));
 }
 
+bool target_is_v5(struct bytes id)
+{
+    return !target_is_v1(id) && !bytes_start(id, BYTES(PRIVATE_PREFIX));
+}
+
 static struct bytes id_of(struct arena *arena, const struct kind *type, struct bytes name)
 {
     return bytes_of(arena_printf(arena, "%s:%.*s", type->names[0], SHOW(name)));

@@ -15,6 +15,10 @@ struct target {
 struct bytes target_v1_id(struct arena *arena, struct bytes name);
 bool target_is_v1(struct bytes id);
 
+/* Starts the ids of those that belong to a stream rule's sink. */
+#define PRIVATE_PREFIX "sink:"
+bool target_is_v5(struct bytes id); /* neither v1 nor private */
+
 /* By "type:name", with any name of the type, or by a name that only one type has. It finds no v1 connector.
  */
 const struct object *target_find(enum object_kind kind, struct bytes name, struct error *err);

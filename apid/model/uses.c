@@ -42,7 +42,7 @@ static void add_use(struct object *user, struct map *index, struct bytes id)
 /* Every action names a connector, so one that has been seen has .data. */
 static bool is_counted(const struct object *object)
 {
-    return object->data && bytes_is(object->key.kind, "action") && !target_is_v1(object->key.id);
+    return object->data && bytes_is(object->key.kind, "action") && target_is_v5(object->key.id);
 }
 
 void uses_forget(struct object *object)

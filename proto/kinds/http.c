@@ -6,7 +6,7 @@
 #include "common/template.h"
 #include "proto/kinds/url.h"
 
-static bool check_header_name(struct bytes name, struct error *err)
+bool http_check_header_name(struct bytes name, struct error *err)
 {
     bool is_token = name.len > 0;
     for (size_t i = 0; i < name.len; i++)
@@ -30,7 +30,7 @@ static bool check_headers(const char *path, struct text_map headers, struct erro
 {
     for (size_t i = 0; i < headers.count; i++) {
         struct bytes name = bytes_of(headers.items[i].name);
-        if (!check_header_name(name, err))
+        if (!http_check_header_name(name, err))
             return error_prefix(err, "%s", path);
         if (bytes_is_nocase(name, "host") && strstr(headers.items[i].text, "${"))
             return error_set(err, ERR_INVALID, "%s: Host cannot hold a placeholder", path);
@@ -46,7 +46,7 @@ static const struct field auth_fields[] = {
     AUTH(username, .min = 1, .doc = "For basic."),
     AUTH(password, .secret = true, .doc = "For basic."),
     AUTH(token, .min = 1, .secret = true, .check = check_header_text, .doc = "For bearer."),
-    AUTH(header_name, .check = check_header_name, .doc = "For apikey: the header that carries the key."),
+    AUTH(header_name, .check = http_check_header_name, .doc = "For apikey: the header that carries the key."),
     AUTH(key, .min = 1, .secret = true, .check = check_header_text, .doc = "For apikey."),
     {0},
 };
@@ -55,7 +55,7 @@ static const struct field auth_fields[] = {
 
 static const struct field signature_fields[] = {
     SIGNATURE(secret, .min = 1, .secret = true, .doc = "The key of the HMAC."),
-    SIGNATURE(header_name, .check = check_header_name, .doc = "The header that carries the HMAC."),
+    SIGNATURE(header_name, .check = http_check_header_name, .doc = "The header that carries the HMAC."),
     SIGNATURE(algorithm, .choices = CHOICES("sha256", "sha1"), .preset = "sha256", .doc = "Its hash."),
     SIGNATURE(encoding, .choices = CHOICES("hex", "base64"), .preset = "hex", .doc = "How it is written."),
     {0},

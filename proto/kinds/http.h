@@ -45,6 +45,8 @@ struct http_parameters {
 
 extern const struct kind http_kind;
 
+MUST_USE bool http_check_header_name(struct bytes name, struct error *err);
+
 static inline bool http_method_has_body(enum http_method method)
 {
     return method != HTTP_GET && method != HTTP_DELETE;

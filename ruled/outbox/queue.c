@@ -35,7 +35,7 @@ static uint64_t memory_of(const struct queue *queue)
 static bool has_room(const struct queue *queue, uint64_t roomy)
 {
     return (!queue->memory_rows || queue->in_memory.rows < queue->memory_rows) &&
- memory_of(queue) < (queue->stalled || all_memory > BUDGET ? TIGHT : roomy);
+           memory_of(queue) < (queue->stalled || all_memory > BUDGET ? TIGHT : roomy);
 }
 
 static struct entry *add_entry(struct queue *queue, struct bytes record, int64_t queued)

@@ -39,8 +39,8 @@ static inline void amount_subtract(struct amount *amount, uint64_t rows, uint64_
 
 struct queue {
     struct bytes name;
-    struct task *wake; /* deferred when rows have come back from disk */
-    bool stalled;      /* nothing is leaving, so it needs little memory */
+    struct task *wake;               /* deferred when rows have come back from disk */
+    bool stalled;                    /* nothing is leaving, so it needs little memory */
     uint64_t memory_rows, page_rows; /* bounds beside those in bytes, or 0 */
 
     struct list ready; /* entries that the owner has not taken, oldest first */

@@ -5,6 +5,7 @@
 #include "ruled/rules/ruleset.h"
 #include "ruled/rules/state.h"
 #include "ruled/rules/steps.h"
+#include "ruled/sinks/sink.h"
 #include "ruled/ticker.h"
 
 enum {
@@ -131,6 +132,17 @@ void engine_pass_on(const struct emission *from, const struct message *message)
     meet_rules(message, lineage);
 }
 
+void engine_resume(const struct rule *rule, struct lineage lineage, int64_t time,
+                   void (*carry_on)(void *context, const struct emission *emission), void *context)
+{
+    struct message cause = {.time = feed_time ?: time, .origin.tenant = rule->tenant};
+    struct input input = engine_input(&cause, &arenas[lineage.depth]);
+    lineage.spent = &(struct spending){0};
+    steady_time = clock_steady();
+    carry_on(context, &(struct emission){rule, &input, lineage, .queued = steady_time});
+    arena_reset(input.arena);
+}
+
 void engine_take(const struct message *message)
 {
     meet_rules(message, (struct lineage){&(struct spending){0}, .durable = message->flags & MESSAGE_QOS});
@@ -181,16 +193,20 @@ void engine_change_rules(struct value change)
 bool engine_replay_step(const struct row *row, size_t step)
 {
     const struct rule *rule = ruleset_find(row->message.origin.tenant, row->rule);
-    if (!rule || step >= rule->step_count || rule->steps[step].type != STEP_REPUBLISH)
+    if (!rule || step >= rule->step_count || !(rule->steps[step].republish || rule->steps[step].sink))
         return false;
     SCOPED(arena) arena = {0};
     struct input input = engine_input(&row->message, &arena);
     struct result result = {rule, &input, row_value(row, &arena), row->body, row->exact};
     steady_time = clock_steady();
+    struct emission emission = {
+        rule, &input, {&(struct spending){0}, .durable = true}, .queued = steady_time};
+    if (rule->steps[step].sink) {
+        sink_send(&emission, step, row->message.id, result.row);
+        return true;
+    }
     rule->tally->count.actions_total++;
-    steps_republish(
-        &(struct emission){rule, &input, {&(struct spending){0}, .durable = true}, .queued = steady_time},
-        &result, step, row->message.id);
+    steps_republish(&emission, &result, step, row->message.id);
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include "common/topic.h"
 #include "ruled/rules/republish.h"
 #include "ruled/rules/state.h"
+#include "ruled/sinks/sink.h"
 
 enum { MOST_ACTIONS = 1024 };
 
@@ -58,6 +59,8 @@ static bool compile_step(struct rule *rule, struct step *step, struct value acti
 {
     struct bytes target = value_bytes(value_get(action, "action")),
                  type = value_bytes(value_get(action, "type"));
+    if (dialect == DIALECT_STREAM && value_is_set(value_get(action, "sink")))
+        return sink_compile(&rule->arena, action, step, err);
     if (target.len && !bytes_equal(target, REPUBLISH_OUTBOX)) {
         *step = (struct step){STEP_FORWARD, arena_copy(&rule->arena, target)};
         return true;

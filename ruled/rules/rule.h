@@ -6,10 +6,11 @@
 #include "ruled/sql/query.h"
 
 struct step {
-    enum { STEP_FORWARD, STEP_REPUBLISH, STEP_LOG, STEP_CONSOLE } type;
+    enum { STEP_FORWARD, STEP_REPUBLISH, STEP_LOG, STEP_CONSOLE, STEP_SINK } type;
     struct bytes outbox_name; /* empty for a step that needs none */
     struct outbox *outbox;    /* once the rule is installed */
     const struct republish *republish;
+    struct sink *sink;
 };
 
 struct rule {

@@ -6,6 +6,7 @@
 #include "proto/event.h"
 #include "ruled/checkpoint.h"
 #include "ruled/rules/state.h"
+#include "ruled/sinks/sink.h"
 
 struct tenant {
     struct bytes name;
@@ -73,9 +74,18 @@ static struct rule *install(const struct object *object, const struct rule *old)
     rule->tally = old ? tally_hold(old->tally) : tally_new();
     for (struct step *step = rule->steps; step < rule->steps + rule->step_count; step++)
         step->outbox = step->outbox_name.len ? outbox_hold(step->outbox_name) : NULL;
+    for (size_t i = 0; i < rule->step_count; i++)
+        sink_begin(rule, i);
     for (size_t i = 0; rule->enabled && i < rule->from.count; i++)
         start_reading(rule, i);
     return rule;
+}
+
+static bool is_stopped(const struct object *object, struct arena *arena)
+{
+    struct value enable =
+        object->doc.data ? value_get(object_value(object, arena), "enable") : value_bool(false);
+    return value_is_set(enable) && !value_is_true(enable);
 }
 
 static void on_changed(void *context, struct object *object)
@@ -86,6 +96,8 @@ static void on_changed(void *context, struct object *object)
     SCOPED(arena) arena = {0};
     alarm_clear(arena_printf(&arena, "rule_invalid:%s", object->key.id.data));
     AUTO(rule) old = object->data;
+    for (size_t i = 0; old && i < old->step_count; i++)
+        sink_end(old, i, old->enabled && is_stopped(object, &arena));
     for (size_t i = 0; old && old->enabled && i < old->from.count; i++)
         stop_reading(old, i);
     object->data = object->doc.data ? install(object, old) : NULL;

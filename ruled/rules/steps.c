@@ -5,21 +5,22 @@
 
 #include "ruled/outbox/dead_letters.h"
 #include "ruled/rules/republish.h"
+#include "ruled/sinks/sink.h"
 
 /* Leaves room for the log's own prefix in a line of 1,024. */
 enum { LONGEST_CONSOLE_TEXT = 960 };
 /* Of the rows that come of one publish, which are all in memory at once. */
 enum { MOST_OUTPUT = 256 * MIB };
 
-static struct id row_key(const struct emission *emission, uint64_t step)
+struct id steps_key(const struct emission *emission, size_t step, uint32_t row)
 {
     uint64_t parts[] = {emission->seed.high, emission->seed.low, emission->rule->fingerprint,
-                        step << 32 | emission->count};
+                        step << 32 | (emission->count + row)};
     XXH128_hash_t hash = XXH3_128bits(parts, sizeof(parts));
     return (struct id){hash.high64, hash.low64};
 }
 
-static void send_row(const struct emission *emission, struct outbox *outbox, const struct row *row)
+void steps_send(const struct emission *emission, struct outbox *outbox, const struct row *row)
 {
     const struct message *message = &row->message;
     emission->lineage.spent->output +=
@@ -46,40 +47,60 @@ static struct row make_row(const struct emission *emission, struct result *resul
     return row;
 }
 
-static void fail_step(const struct emission *emission, struct result *result, size_t step, struct id key,
-                      const char *reason)
+void steps_fail(const struct emission *emission, struct result *result, size_t step, struct id key,
+                const char *action, const char *reason)
 {
     const struct rule *rule = result->rule;
     rule->tally->count.actions_failed++;
     tally_note_failure(rule->tally, result->input->message, reason);
-    log_limited(LEVEL_WARN, "rule %s cannot republish: %s", rule->id.data, reason);
+    log_limited(LEVEL_WARN, "rule %s cannot %s%s: %s", rule->id.data,
+                rule->steps[step].sink ? "send to " : "", action, reason);
     if (!emission->lineage.durable)
         return;
     SCOPED(buffer) record = {0};
     struct row row = make_row(emission, result, key, true);
     record_write(&record, RECORD_ROW, &row);
     emission->lineage.spent->output += record.len;
-    rule->steps[step].outbox->buried_recently++;
-    dead_letters_add(BYTES("republish"), (int64_t)step, buffer_bytes(&record), reason);
+    (rule->steps[step].outbox ?: outbox_find(REPUBLISH_OUTBOX))->buried_recently++;
+    dead_letters_add(bytes_of(action), (int64_t)step, buffer_bytes(&record), reason);
+}
+
+struct row steps_new_row(const struct emission *emission, struct id key)
+{
+    const struct rule *rule = emission->rule;
+    const struct message *cause = emission->input->message;
+    return (struct row){
+        .message = {key, cause->time, cause->flags & MESSAGE_UNREPORTED,
+                    .origin = {rule->id, rule->tenant.len ? rule->tenant : (struct bytes){0}}},
+        .queued = emission->queued,
+    };
 }
 
 void steps_republish(const struct emission *emission, struct result *result, size_t step, struct id key)
 {
     const struct rule *rule = result->rule;
-    struct row row = {
-        .message = {key, result->input->message->time,
-                    .origin = {rule->id, rule->tenant.len ? rule->tenant : (struct bytes){0}}},
-        .queued = emission->queued,
-    };
+    struct row row = steps_new_row(emission, key);
     struct error err;
     if (!republish_render(rule->steps[step].republish, result, &row.message, &err)) {
-        fail_step(emission, result, step, key, err.message);
+        steps_fail(emission, result, step, key, "republish", err.message);
         return;
     }
     row.message.flags |= result->input->message->flags & MESSAGE_UNREPORTED;
-    send_row(emission, rule->steps[step].outbox, &row);
+    steps_send(emission, rule->steps[step].outbox, &row);
     if (!(row.message.flags & MESSAGE_DIRECT))
         engine_pass_on(emission, &row.message);
+}
+
+void steps_log(const struct rule *rule, struct bytes text)
+{
+    SCOPED(buffer) line = {0};
+    buffer_printf(&line, "rule %s: ", rule->id.data);
+    if (bytes_are_utf8(text) && !bytes_contain(text, BYTES("\0")))
+        buffer_add(&line, text);
+    else
+        json_escape(&line, text);
+    struct bytes shown = bytes_head_of_text(buffer_bytes(&line), LONGEST_CONSOLE_TEXT);
+    log_info("%.*s", SHOW(shown));
 }
 
 static void write_to_log(struct result *result, bool whole_row)
@@ -98,32 +119,34 @@ static void write_to_log(struct result *result, bool whole_row)
         return;
     }
     result_encode(result);
-    SCOPED(buffer) line = {0};
-    buffer_printf(&line, "rule %s: ", result->rule->id.data);
-    if (bytes_are_utf8(result->body) && !bytes_contain(result->body, BYTES("\0")))
-        buffer_add(&line, result->body);
-    else
-        json_escape(&line, result->body);
-    struct bytes shown = bytes_head_of_text(buffer_bytes(&line), LONGEST_CONSOLE_TEXT);
-    log_info("%.*s", SHOW(shown));
+    steps_log(result->rule, result->body);
+}
+
+bool steps_may_go_on(const struct emission *emission)
+{
+    const struct rule *rule = emission->rule;
+    if (emission->lineage.spent->output < MOST_OUTPUT)
+        return true;
+    rule->tally->count.actions_failed++;
+    tally_note_failure(rule->tally, emission->input->message, "one publish has led to over 256 MB of rows");
+    log_limited(LEVEL_WARN, "rule %s loses rows: one publish has led to over 256 MB", rule->id.data);
+    return false;
 }
 
 static void take_steps(const struct emission *emission, struct result *result)
 {
     const struct rule *rule = emission->rule;
-    rule->tally->count.actions_total += rule->step_count;
     for (size_t i = 0; i < rule->step_count; i++) {
         const struct step *step = &rule->steps[i];
-        if (emission->lineage.spent->output >= MOST_OUTPUT) {
-            rule->tally->count.actions_failed++;
-            tally_note_failure(rule->tally, result->input->message,
-                               "one publish has led to over 256 MB of rows");
-            log_limited(LEVEL_WARN, "rule %s loses rows: one publish has led to over 256 MB", rule->id.data);
-        } else if (step->type == STEP_FORWARD) {
-            struct row row = make_row(emission, result, row_key(emission, i), step->outbox->wants_payload);
-            send_row(emission, step->outbox, &row);
+        rule->tally->count.actions_total += !step->sink;
+        if (step->sink || !steps_may_go_on(emission))
+            continue;
+        if (step->type == STEP_FORWARD) {
+            struct row row =
+                make_row(emission, result, steps_key(emission, i, 0), step->outbox->wants_payload);
+            steps_send(emission, step->outbox, &row);
         } else if (step->type == STEP_REPUBLISH) {
-            steps_republish(emission, result, i, row_key(emission, i));
+            steps_republish(emission, result, i, steps_key(emission, i, 0));
         } else {
             write_to_log(result, step->type == STEP_CONSOLE);
         }
@@ -132,6 +155,10 @@ static void take_steps(const struct emission *emission, struct result *result)
 
 void steps_take(struct emission *emission, struct value rows)
 {
+    for (size_t i = 0; i < emission->rule->step_count; i++)
+        if (emission->rule->steps[i].sink)
+            sink_take(emission, i, rows);
+    emission->count += !rows.len; /* a sink may have sent even that, under a key */
     for (uint32_t i = 0; i < rows.len; i++, emission->count++)
         take_steps(emission, &(struct result){emission->rule, emission->input, rows.items[i]});
 }

@@ -1,4 +1,4 @@
-/* steps: takes the rows that a rule emits through its actions. For engine.c only. */
+/* steps: takes the rows that a rule emits through its actions. For engine.c and the sinks. */
 #pragma once
 
 #include "ruled/rules/rule.h"
@@ -30,5 +30,20 @@ struct emission {
 void steps_take(struct emission *emission, struct value rows);
 void steps_republish(const struct emission *emission, struct result *result, size_t step, struct id key);
 
+/* For sinks. `row` counts from the first of the rows being taken. */
+struct id steps_key(const struct emission *emission, size_t step, uint32_t row);
+struct row steps_new_row(const struct emission *emission,
+                         struct id key); /* for a message of the rule's own */
+void steps_send(const struct emission *emission, struct outbox *outbox, const struct row *row);
+void steps_log(const struct rule *rule, struct bytes text);
+/* False, and counted as a failure, once one publish has led to too much. */
+bool steps_may_go_on(const struct emission *emission);
+/* For a step that could not make its message. The row is a dead letter of `action`, if it is durable. */
+void steps_fail(const struct emission *emission, struct result *result, size_t step, struct id key,
+                const char *action, const char *reason);
+
+/* The engine's: carries on, between two messages of the feed, with rows that were put aside at `time`. */
+void engine_resume(const struct rule *rule, struct lineage lineage, int64_t time,
+                   void (*carry_on)(void *context, const struct emission *emission), void *context);
 /* The engine's: lets a message that a step has made meet the rules. */
 void engine_pass_on(const struct emission *from, const struct message *message);

@@ -138,8 +138,8 @@ static bool render_publish(struct batch *batch, size_t index, struct mqtt_publis
                  qos = action->parameters->qos, retain = action->parameters->retain;
     if (!render(action->topic, batch, index, &topic, err) || !topic_check_name(value_bytes(topic), err))
         return error_prefix(err, "topic");
-    if (!render(action->payload, batch, index, &payload, err) || !render(action->qos, batch, index, &qos, err) ||
-        !render(action->retain, batch, index, &retain, err))
+    if (!render(action->payload, batch, index, &payload, err) ||
+        !render(action->qos, batch, index, &qos, err) || !render(action->retain, batch, index, &retain, err))
         return false;
     *out = (struct mqtt_publish){.topic = value_bytes(topic), .payload = value_bytes(payload)};
     return mqtt_read_qos(qos, &out->qos, err) && mqtt_read_retain(retain, &out->retain, err);
@@ -221,7 +221,8 @@ static bool take_ack(struct client *client, enum mqtt_type type, const struct mq
         return true;
     }
     if (verdict != VERDICT_DELIVERED)
-        error_set(err, ERR_UNAVAILABLE, "the broker refused the message: %s", mqtt_reason_text(answer->reason));
+        error_set(err, ERR_UNAVAILABLE, "the broker refused the message: %s",
+                  mqtt_reason_text(answer->reason));
     batch_mark(client->batch, index, verdict, verdict == VERDICT_DELIVERED ? NULL : err->message);
     client->progress.data[index] = DONE;
     client->unacknowledged--;
@@ -241,8 +242,8 @@ static bool take_connack(struct client *client, const struct mqtt_answer *answer
                          mqtt_reason_text(answer->reason));
     struct bytes granted = answer->properties;
     client->connected = true;
-    client->limits.window =
-        MIN((size_t)client->config->max_inflight, property_number(granted, PROPERTY_RECEIVE_MAXIMUM, UINT16_MAX));
+    client->limits.window = MIN((size_t)client->config->max_inflight,
+                                property_number(granted, PROPERTY_RECEIVE_MAXIMUM, UINT16_MAX));
     client->limits.packet_size = property_number(granted, PROPERTY_MAXIMUM_PACKET_SIZE, LARGEST_PACKET);
     client->limits.qos = property_number(granted, PROPERTY_MAXIMUM_QOS, 2);
     client->limits.retain = property_number(granted, PROPERTY_RETAIN_AVAILABLE, true);
@@ -271,7 +272,8 @@ static bool take_packet(struct client *client, struct bytes encoded, struct erro
         take_pong(client);
         return true;
     case MQTT_DISCONNECT:
-        return error_set(err, ERR_UNAVAILABLE, "the broker hung up: %s", mqtt_reason_text(packet.answer.reason));
+        return error_set(err, ERR_UNAVAILABLE, "the broker hung up: %s",
+                         mqtt_reason_text(packet.answer.reason));
     default:
         return error_set(err, ERR_UNAVAILABLE, "the broker sent a packet that was not asked for");
     }
@@ -367,8 +369,9 @@ static void *mqtt_open(const void *loaded, struct setup *setup, struct error *er
     if (!endpoint_parse(bytes_of(config->server), &client->endpoint, err))
         return NULL;
     client->endpoint.port = client->endpoint.port ?: config->ssl.enable ? TLS_PORT : PLAIN_PORT;
-    client->id = config->clientid
-                     ?: arena_printf(setup->arena, "%s%012" PRIx64, config->clientid_prefix, random_u64() >> 16);
+    client->id =
+        config->clientid
+            ?: arena_printf(setup->arena, "%s%012" PRIx64, config->clientid_prefix, random_u64() >> 16);
     return client;
 }
 

@@ -1,4 +1,5 @@
-/* An input is up to three lines: SQL, a payload, and a template that is rendered on each row. */
+/* An input is up to three lines: SQL, a payload, and a template of either syntax. */
+#include "ruled/sinks/go/template.h"
 #include "ruled/sql/query.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -14,6 +15,20 @@ static void render(struct input *input, struct bytes text, struct value row)
         if (template && template_render(template, &scope, &out, &err) && out.len > TEMPLATE_MAX_OUTPUT)
             abort();
     }
+}
+
+/* On the payload, so that it needs no valid SQL to be reached. */
+static void render_as_go(struct bytes text, struct bytes payload)
+{
+    SCOPED(arena) arena = {0};
+    SCOPED(buffer) out = {0};
+    struct error err;
+    struct value dot;
+    if (!json_parse(&arena, payload, &dot, &err))
+        dot = value_string(payload);
+    const struct go_template *template = go_compile(&arena, text, text.len % (GO_TOPIC + 1), &err);
+    if (template && go_render(template, dot, 0, &out, &err) && out.len > TEMPLATE_MAX_OUTPUT)
+        abort();
 }
 
 static struct value rows_of(const struct query *query, struct input *input)
@@ -49,5 +64,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct message message = {.topic = BYTES("t/1"), .payload = bytes_cut(&rest, '\n')};
     for (enum dialect dialect = 0; dialect_names[dialect]; dialect++)
         try_rule(dialect, sql, &message, rest);
+    render_as_go(rest, message.payload);
     return 0;
 }

@@ -14,6 +14,7 @@ unit_tests = {
   'cron': common,
   'encode': common,
   'fields': common,
+  'go_template': go_template,
   'map': common,
   'mqtt_codec': proto,
   'mqttd_schedule': [common, declare_dependency(sources: files('../../mqttd/schedule.c'))],

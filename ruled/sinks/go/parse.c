@@ -68,8 +68,9 @@ static bool take_word(struct parser *parser, const char *word)
 
 static bool expected(struct parser *parser, const char *what)
 {
-    return parser->rest.len ? FAIL(parser, "expected %s at \"%.*s\"", what, SHOW(bytes_head(parser->rest, 24)))
-                            : FAIL(parser, "expected %s before the end", what);
+    return parser->rest.len
+               ? FAIL(parser, "expected %s at \"%.*s\"", what, SHOW(bytes_head(parser->rest, 24)))
+               : FAIL(parser, "expected %s before the end", what);
 }
 
 static bool close_action(struct parser *parser)
@@ -141,8 +142,10 @@ static bool parse_operand(struct parser *parser, struct go_expr **out)
     struct go_expr *expr = *out = ARENA_NEW(parser->arena, go_expr);
     if (sees(parser, "\"") || sees(parser, "`"))
         return parse_string(parser, &expr->literal);
-    if (parser->rest.len && (isdigit((unsigned char)parser->rest.data[0]) || sees(parser, "-") || sees(parser, "+")))
-        return decode_number(take_run(parser, "+-."), &expr->literal) || FAIL(parser, "a number is malformed");
+    if (parser->rest.len &&
+        (isdigit((unsigned char)parser->rest.data[0]) || sees(parser, "-") || sees(parser, "+")))
+        return decode_number(take_run(parser, "+-."), &expr->literal) ||
+               FAIL(parser, "a number is malformed");
     if (take(parser, "(")) {
         if (!parse_pipeline(parser, out) || !(take_mark(parser, ")") || expected(parser, ")")))
             return false;
@@ -167,7 +170,8 @@ static bool parse_operand(struct parser *parser, struct go_expr **out)
 static bool ends_command(struct parser *parser)
 {
     skip_space(parser);
-    return !parser->rest.len || sees(parser, "}}") || sees(parser, "-}}") || sees(parser, "|") || sees(parser, ")");
+    return !parser->rest.len || sees(parser, "}}") || sees(parser, "-}}") || sees(parser, "|") ||
+           sees(parser, ")");
 }
 
 /* `piped` becomes the last argument. */
@@ -204,7 +208,7 @@ static bool declare(struct parser *parser, struct bytes name, size_t *slot)
 {
     if (parser->variable_count == GO_MOST_VARIABLES)
         return FAIL(parser, "it has more than %d variables", GO_MOST_VARIABLES);
-    parser->variables[*slot = parser->variable_count++] = name;
+    parser->variables[ *slot = parser->variable_count++] = name;
     parser->template->slot_count = MAX(parser->template->slot_count, parser->variable_count);
     return true;
 }
@@ -214,7 +218,8 @@ static bool parse_head(struct parser *parser, struct go_node *node)
 {
     struct bytes start = parser->rest, names[2];
     size_t count = 0;
-    while (count < (node->type == GO_RANGE ? 2U : 1U) && (!count || take_mark(parser, ",")) && take_mark(parser, "$"))
+    while (count < (node->type == GO_RANGE ? 2U : 1U) && (!count || take_mark(parser, ",")) &&
+           take_mark(parser, "$"))
         names[count++] = take_run(parser, "_");
     bool declares = count && take_mark(parser, ":=");
     if (declares || (count && take(parser, "=")))
@@ -271,7 +276,8 @@ static struct go_node **append_printf(struct parser *parser, struct go_node **la
             continue;
         }
         struct go_expr *exprs = arena_alloc(parser->arena, 2 * sizeof(*exprs));
-        exprs[0] = (struct go_expr){GO_CALL, .function = node.expr->function, &exprs[1], NULL, 1 + !!argument};
+        exprs[0] =
+            (struct go_expr){GO_CALL, .function = node.expr->function, &exprs[1], NULL, 1 + !!argument};
         exprs[1] = (struct go_expr){GO_LITERAL, value_string(verb), .next = argument};
         argument = argument ? argument->next : NULL;
         last = append(parser, last, (struct go_node){GO_PRINT, node.text, exprs});
@@ -314,8 +320,9 @@ static bool parse_block(struct parser *parser, struct go_node *node)
     if (ending == AT_ELSE) {
         struct go_node *chained = ARENA_NEW(parser->arena, go_node);
         ending = AT_END_ACTION;
-        if (take_block_word(parser, chained) ? !parse_block(parser, node->otherwise = chained)
-                                             : !close_action(parser) || !parse_nodes(parser, &node->otherwise, &ending))
+        if (take_block_word(parser, chained)
+                ? !parse_block(parser, node->otherwise = chained)
+                : !close_action(parser) || !parse_nodes(parser, &node->otherwise, &ending))
             return false;
     }
     parser->depth--;
@@ -338,7 +345,8 @@ static bool parse_action(struct parser *parser, struct go_node ***last)
     bool breaks = take_word(parser, "break");
     if (breaks || take_word(parser, "continue")) {
         *last = append(parser, *last, (struct go_node){breaks ? GO_BREAK : GO_CONTINUE});
-        return (parser->loops || FAIL(parser, "break and continue belong in a range")) && close_action(parser);
+        return (parser->loops || FAIL(parser, "break and continue belong in a range")) &&
+               close_action(parser);
     }
     if (take_block_word(parser, &node) ? !parse_block(parser, &node) : !parse_head(parser, &node))
         return false;
@@ -382,7 +390,8 @@ static bool parse_nodes(struct parser *parser, struct go_node **last, enum endin
 const struct go_template *go_compile(struct arena *arena, struct bytes text, enum go_place place,
                                      struct error *err)
 {
-    static const enum landing landings[] = {[GO_MARKUP] = IN_MARKUP, [GO_HEADER] = IN_HEADER, [GO_URL] = IN_URL, [GO_TOPIC] = AS_TEXT};
+    static const enum landing landings[] = {
+        [GO_MARKUP] = IN_MARKUP, [GO_HEADER] = IN_HEADER, [GO_URL] = IN_URL, [GO_TOPIC] = AS_TEXT};
     if (text.len > TEMPLATE_MAX_LEN) {
         error_set(err, ERR_INVALID, "a template holds at most %d bytes, not %zu", TEMPLATE_MAX_LEN, text.len);
         return NULL;

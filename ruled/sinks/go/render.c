@@ -90,7 +90,8 @@ static bool print(struct run *run, const struct go_node *node, struct value valu
 {
     enum go_place place = run->template->place;
     if (!value_is_set(value) && place >= GO_HEADER)
-        return place == GO_HEADER || error_set(run->err, ERR_INVALID, "{{%.*s}} has no value", SHOW(node->text));
+        return place == GO_HEADER ||
+               error_set(run->err, ERR_INVALID, "{{%.*s}} has no value", SHOW(node->text));
     if (!pay_for(run, value, 0))
         return false;
     run->scratch->len = 0;
@@ -119,7 +120,9 @@ static bool run_range(struct run *run, const struct go_node *node, struct value 
     int64_t count = over.type == VALUE_INT ? over.integer : over.len;
     for (int64_t i = 0; i < count; i++) {
         struct value key = over.type == VALUE_OBJECT ? value_string(over.members[i].key) : value_int(i);
-        struct value item = over.type == VALUE_OBJECT ? over.members[i].value : over.type == VALUE_ARRAY ? over.items[i] : key;
+        struct value item = over.type == VALUE_OBJECT  ? over.members[i].value
+                            : over.type == VALUE_ARRAY ? over.items[i]
+                                                       : key;
         for (size_t n = 0; n < node->slot_count; n++)
             run->slots[node->slots[n]] = n + 1 == node->slot_count ? item : key;
         if (!spend(run, 1) || !run_nodes(run, node->body, item))

@@ -25,5 +25,5 @@ static inline bool go_is_template(struct bytes text)
 }
 
 /* Appends the text; on failure, perhaps some of it. `time` is what `now` gives, in milliseconds. */
-MUST_USE bool go_render(const struct go_template *template, struct value dot, int64_t time, struct buffer *out,
-                        struct error *err);
+MUST_USE bool go_render(const struct go_template *template, struct value dot, int64_t time,
+                        struct buffer *out, struct error *err);

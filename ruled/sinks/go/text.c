@@ -102,16 +102,17 @@ static struct verb read_verb(const char *at)
     return verb;
 }
 
-#pragma GCC diagnostic ignored "-Wformat-nonliteral" /* the formats are put together from checked parts */
-
 static void format_number(struct go_call *call, struct verb verb, struct value value)
 {
     bool is_float = strchr("eEfFgG", verb.letter);
-    const char *format = arena_printf(call->arena, "%%%s*.*%s%c", verb.flags, is_float ? "" : "l", verb.letter);
+    const char *format =
+        arena_printf(call->arena, "%%%s*.*%s%c", verb.flags, is_float ? "" : "l", verb.letter);
     if (is_float)
-        buffer_printf(call->text, format, verb.width, verb.precision, go_convert(call->arena, value, 'f').real);
+        buffer_printf(call->text, format, verb.width, verb.precision,
+                      go_convert(call->arena, value, 'f').real);
     else
-        buffer_printf(call->text, format, verb.width, verb.precision, (long)go_convert(call->arena, value, 'i').integer);
+        buffer_printf(call->text, format, verb.width, verb.precision,
+                      (long)go_convert(call->arena, value, 'i').integer);
 }
 
 static bool format_value(struct go_call *call, struct verb verb, struct value value)
@@ -121,7 +122,8 @@ static bool format_value(struct go_call *call, struct verb verb, struct value va
     bool is_shortest = verb.letter == 'g' && verb.precision < 0, is_hex = tolower(verb.letter) == 'x';
     if (!strchr("vstq", verb.letter) && !is_shortest && !(is_hex && value.type == VALUE_STRING)) {
         if (!value_is_number(value))
-            return error_set(call->err, ERR_INVALID, "%%%c needs a number, not %s", verb.letter, value_type_name(value));
+            return error_set(call->err, ERR_INVALID, "%%%c needs a number, not %s", verb.letter,
+                             value_type_name(value));
         format_number(call, verb, value);
         return true;
     }
@@ -164,7 +166,8 @@ static bool print_all(struct go_call *call, int spacing)
 {
     for (size_t i = 0; i < call->count; i++) {
         struct value value = call->args[i];
-        if (i && (spacing != BETWEEN_OTHERS || (value.type != VALUE_STRING && call->args[i - 1].type != VALUE_STRING)))
+        if (i && (spacing != BETWEEN_OTHERS ||
+                  (value.type != VALUE_STRING && call->args[i - 1].type != VALUE_STRING)))
             buffer_add_char(call->text, ' ');
         if (spacing == QUOTED)
             json_write(call->text, value, JSON_PLAIN);
@@ -213,7 +216,9 @@ static bool change_case(struct go_call *call, int casing)
     for (uint32_t i = 0; i < call->args[0].len; i++) {
         unsigned char c = (unsigned char)call->args[0].chars[i];
         bool starts_word = !isalnum(before) && before != '_' && !(before & 0x80);
-        buffer_add_char(call->text, (char)(casing == LOWER ? tolower(c) : casing == UPPER || starts_word ? toupper(c) : c));
+        buffer_add_char(call->text, (char)(casing == LOWER                  ? tolower(c)
+                                           : casing == UPPER || starts_word ? toupper(c)
+                                                                            : c));
         before = c;
     }
     return true;
@@ -223,8 +228,9 @@ enum side { ANYWHERE, AT_START, AT_END };
 
 static bool has_part(struct bytes text, struct bytes part, int side)
 {
-    return side == ANYWHERE ? bytes_contain(text, part)
-                            : bytes_start(side == AT_END ? bytes_skip(text, text.len - part.len) : text, part);
+    return side == ANYWHERE
+               ? bytes_contain(text, part)
+               : bytes_start(side == AT_END ? bytes_skip(text, text.len - part.len) : text, part);
 }
 
 static bool contains(struct go_call *call, int side)
@@ -248,15 +254,20 @@ static bool substring(struct go_call *call, int truncates)
 {
     struct bytes text = TEXT(call->count - 1);
     int64_t first = call->args[0].integer, len = (int64_t)text.len;
-    int64_t from = !truncates ? first : first < 0 ? len + first : 0, to = truncates ? first : call->args[1].integer;
-    call->result = value_string(bytes_skip(bytes_head(text, (size_t)(to < 0 ? len : to)), (size_t)MAX(from, 0)));
+    int64_t from = !truncates  ? first
+                   : first < 0 ? len + first
+                               : 0,
+            to = truncates ? first : call->args[1].integer;
+    call->result =
+        value_string(bytes_skip(bytes_head(text, (size_t)(to < 0 ? len : to)), (size_t)MAX(from, 0)));
     return true;
 }
 
 static struct value split(struct arena *arena, struct bytes text, struct bytes separator)
 {
     struct builder parts = builder_array(arena);
-    for (const char *at; separator.len && (at = memmem(text.data, text.len, separator.data, separator.len));) {
+    for (const char *at;
+         separator.len && (at = memmem(text.data, text.len, separator.data, separator.len));) {
         builder_add(&parts, value_string(bytes_head(text, (size_t)(at - text.data))));
         text = bytes_skip(text, (size_t)(at - text.data) + separator.len);
     }
@@ -280,7 +291,9 @@ enum joining { SPLITS, JOINS, REPLACES };
 static bool split_or_join(struct go_call *call, int joining)
 {
     if (joining == JOINS)
-        return join_with(call, call->args[1].type == VALUE_ARRAY ? call->args[1] : value_array(&call->args[1], 1), TEXT(0));
+        return join_with(call,
+                         call->args[1].type == VALUE_ARRAY ? call->args[1] : value_array(&call->args[1], 1),
+                         TEXT(0));
     if (TEXT(call->count - 1).len > 1 * MIB)
         return error_set(call->err, ERR_INVALID, "the text is over 1 MB");
     call->result = split(call->arena, TEXT(call->count - 1), TEXT(0));
@@ -306,7 +319,8 @@ static bool now(struct go_call *call, int unused)
 static bool read_time(struct go_call *call, struct value given, time_t *seconds, int *ms)
 {
     struct tm parts = {0};
-    const char *text = arena_copy(call->arena, value_bytes(given)).data, *rest = strptime(text, "%FT%T", &parts);
+    const char *text = arena_copy(call->arena, value_bytes(given)).data,
+               *rest = strptime(text, "%FT%T", &parts);
     *seconds = rest ? timegm(&parts) : go_convert(call->arena, given, 'i').integer;
     *ms = 0;
     if (rest && *rest == '.') {

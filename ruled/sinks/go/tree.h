@@ -34,7 +34,7 @@ const struct go_function *go_function_find(struct bytes name);
 extern const struct go_function go_text_functions[];
 
 bool go_is_true(struct value value);
-struct value go_sorted(struct arena *arena, struct value value); /* with all keys in order */
+struct value go_sorted(struct arena *arena, struct value value);           /* with all keys in order */
 void go_show(struct arena *arena, struct buffer *out, struct value value); /* as %v does */
 /* To a letter of .takes. What is not a number counts as 0, as in Sprig. */
 struct value go_convert(struct arena *arena, struct value value, char letter);

@@ -98,8 +98,8 @@ static bool compare(struct go_call *call, int wanted)
 {
     int order = order_of(call->args[0], call->args[1]);
     return order ? give(call, value_bool(order & wanted))
-                 : error_set(call->err, ERR_INVALID, "cannot compare %s with %s", value_type_name(call->args[0]),
-                             value_type_name(call->args[1]));
+                 : error_set(call->err, ERR_INVALID, "cannot compare %s with %s",
+                             value_type_name(call->args[0]), value_type_name(call->args[1]));
 }
 
 static bool negate(struct go_call *call, int unused)
@@ -204,7 +204,8 @@ static bool slice(struct go_call *call, int unused)
 {
     (void)unused;
     struct value of = call->args[0];
-    uint64_t from = call->count > 1 ? call->args[1].large : 0, to = call->count > 2 ? call->args[2].large : of.len;
+    uint64_t from = call->count > 1 ? call->args[1].large : 0,
+             to = call->count > 2 ? call->args[2].large : of.len;
     if ((of.type != VALUE_STRING && of.type != VALUE_ARRAY) || from > to || to > of.len)
         return error_set(call->err, ERR_INVALID, "expected a string or an array, and bounds within it");
     if (!of.len)

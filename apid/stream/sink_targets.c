@@ -1,0 +1,258 @@
+#include "apid/stream/sink_targets.h"
+
+#include "apid/http/members.h"
+#include "common/encode.h"
+#include "proto/kinds/http.h"
+#include "proto/local_broker.h"
+
+/* A sink on its way to being a target. */
+struct making {
+    struct arena *arena;
+    const struct settings *node;
+    struct value settings; /* those that have not been taken */
+    struct sink_target *target;
+    struct error *err;
+};
+
+static bool take(struct making *making, const struct field *fields, void *out)
+{
+    struct halves halves = split_members(making->arena, making->settings, fields);
+    making->settings = halves.others;
+    return fields_load(fields, halves.known, making->arena, out, making->err);
+}
+
+static void pass_on(struct making *making, const char *name, struct value value)
+{
+    making->settings = value_with(making->arena, making->settings, name, value);
+}
+
+struct tls {
+    const char *certificate, *key, *authorities, *raw_certificate, *raw_key, *raw_authorities;
+    const char *least_version, *renegotiation;
+    bool skips_verification;
+};
+
+static const struct field tls_fields[] = {
+    FIELD_AS(tls, certificate, "certificationPath"),
+    FIELD_AS(tls, key, "privateKeyPath"),
+    FIELD_AS(tls, authorities, "rootCaPath"),
+    FIELD_AS(tls, raw_certificate, "certificationRaw", .alias = "certficationRaw"),
+    FIELD_AS(tls, raw_key, "privateKeyRaw", .secret = true),
+    FIELD_AS(tls, raw_authorities, "rootCARaw"),
+    FIELD_AS(tls, skips_verification, "insecureSkipVerify"),
+    FIELD_AS(tls, least_version, "tlsMinVersion", .preset = "tls1.2", .fixed = true),
+    FIELD_AS(tls, renegotiation, "renegotiationSupport", .preset = "never", .fixed = true),
+    {0},
+};
+
+static bool decode_pem(struct making *making, const char *name, const char *raw, const char **out)
+{
+    SCOPED(buffer) pem = {0};
+    if (!raw)
+        return true;
+    if (!decode_base64(&pem, bytes_of(raw)) || !bytes_are_utf8(buffer_bytes(&pem)) ||
+        !ssl_is_pem(buffer_text(&pem)))
+        return error_set(making->err, ERR_INVALID, "%s: expected PEM text, in base64", name);
+    *out = arena_copy(making->arena, buffer_bytes(&pem)).data;
+    return true;
+}
+
+static bool take_tls(struct making *making, bool enable, struct value *ssl)
+{
+    struct tls tls = {0};
+    if (!take(making, tls_fields, &tls) ||
+        !decode_pem(making, "certificationRaw", tls.raw_certificate, &tls.certificate) ||
+        !decode_pem(making, "privateKeyRaw", tls.raw_key, &tls.key) ||
+        !decode_pem(making, "rootCARaw", tls.raw_authorities, &tls.authorities))
+        return false;
+    *ssl = OBJECT(making->arena, {"enable", value_bool(enable)},
+                  {"verify", value_text(tls.skips_verification ? "verify_none" : "verify_peer")},
+                  {"cacertfile", value_text(tls.authorities)}, {"certfile", value_text(tls.certificate)},
+                  {"keyfile", value_text(tls.key)});
+    return true;
+}
+
+struct broker {
+    const char *server, *client_id, *username, *password;
+    unsigned version;
+};
+
+static const struct field broker_fields[] = {
+    FIELD(broker, server),
+    FIELD_AS(broker, client_id, "clientId", .alias = "clientid"),
+    FIELD_AS(broker, version, "protocolVersion", .choices = CHOICES("3.1", "3.1.1", "5", "4", "5.0"),
+             .preset = "3.1.1"),
+    FIELD(broker, username),
+    FIELD(broker, password, .secret = true),
+    {0},
+};
+
+static bool is_one_of(struct bytes name, const char *const *names)
+{
+    while (*names && !bytes_is_nocase(name, *names))
+        names++;
+    return *names;
+}
+
+static bool make_mqtt(struct making *making)
+{
+    static const char *const versions[] = {"v3", "v4", "v5", "v4", "v5"};
+    struct broker broker = {0};
+    if (!take(making, broker_fields, &broker))
+        return false;
+    struct bytes server = bytes_of(broker.server), scheme = BYTES("tcp");
+    if (bytes_contain(server, BYTES("://"))) {
+        scheme = bytes_cut(&server, ':');
+        server = bytes_skip(server, 2);
+    }
+    bool is_secure = is_one_of(scheme, CHOICES("ssl", "tls", "mqtts", "tcps"));
+    if (!is_secure && !is_one_of(scheme, CHOICES("tcp", "mqtt")))
+        return error_set(making->err, ERR_INVALID, "server: must start with tcp:// or ssl://");
+    struct value ssl;
+    if (!take_tls(making, is_secure, &ssl))
+        return false;
+    if (!broker.server || broker_is_local(making->node, bytes_of(broker.server)))
+        return true;
+    if (value_get(making->settings, "properties").len && strcmp(versions[broker.version], "v5") != 0)
+        return error_set(making->err, ERR_INVALID, "properties: need protocolVersion 5");
+    struct value address = value_string(bytes_cut(&server, '/'));
+    *making->target = (struct sink_target){
+        "mqtt",
+        OBJECT(making->arena, {"server", address}, {"proto_ver", value_text(versions[broker.version])},
+               {"clientid", value_text(broker.client_id)}, {"username", value_text(broker.username)},
+               {"password", value_text(broker.password)}, {"ssl", ssl}),
+        OBJECT(making->arena, {"topic", value_text("${topic}")}), address};
+    return true;
+}
+
+enum { BODY_NONE, BODY_DEFAULT };
+static const char *const body_types[] = {"none",       "json", "text",   "html", "xml",
+                                         "javascript", "form", "binary", NULL};
+static const char *const content_types[] = {NULL,
+                                            "application/json",
+                                            "text/plain",
+                                            "text/html",
+                                            "application/xml",
+                                            "application/javascript",
+                                            "application/x-www-form-urlencoded",
+                                            "application/octet-stream"};
+static const char *const methods[] = {[HTTP_POST] = "post", [HTTP_PUT] = "put",       [HTTP_PATCH] = "patch",
+                                      [HTTP_GET] = "get",   [HTTP_DELETE] = "delete", NULL};
+
+struct service {
+    const char *url;
+    enum http_method method;
+    unsigned body_type;
+    struct text_map headers;
+    int64_t timeout;
+    bool logs_replies;
+};
+
+static const struct field service_fields[] = {
+    FIELD(service, url, .required = true),
+    FIELD(service, method, .choices = methods, .preset = "get"),
+    FIELD_AS(service, body_type, "bodyType", .choices = body_types),
+    FIELD(service, headers, .max = 256),
+    FIELD(service, timeout, .preset = "5000", .min = 1, .max = INT32_MAX),
+    FIELD_AS(service, logs_replies, "debugResp", .preset = "false", .fixed = true),
+    {0},
+};
+
+/* A connector reads ${ as the start of a placeholder. */
+static struct value literally(struct arena *arena, struct bytes text)
+{
+    SCOPED(buffer) escaped = {0};
+    for (; text.len; text = bytes_skip(text, 1))
+        buffer_add(&escaped, bytes_start(text, BYTES("${")) ? BYTES("${$}") : bytes_head(text, 1));
+    return value_string(arena_copy(arena, buffer_bytes(&escaped)));
+}
+
+/* Of a URL with a template in it, the connector gets only the origin. */
+static bool split_url(struct making *making, const char *url, struct value *fixed)
+{
+    const char *template = strstr(url, "{{"), *slashes = strstr(url, "://");
+    const char *path = template && slashes ? strpbrk(slashes + 3, "/?") : NULL;
+    if (template && (!path || path > template))
+        return error_set(making->err, ERR_INVALID, "url: only the path and the query may hold a template");
+    *fixed = literally(making->arena, path ? (struct bytes){url, (size_t)(path - url)} : bytes_of(url));
+    if (path)
+        pass_on(making, "url",
+                value_text(arena_printf(making->arena, "%s%s", *path == '?' ? "/" : "", path)));
+    return true;
+}
+
+static bool split_headers(struct making *making, const struct service *service, struct value *fixed)
+{
+    struct builder constant = builder_object(making->arena), dynamic = builder_object(making->arena);
+    for (size_t i = 0; i < service->headers.count; i++) {
+        struct bytes name = bytes_of(service->headers.items[i].name),
+                     text = bytes_of(service->headers.items[i].text);
+        if (!bytes_contain(text, BYTES("{{")))
+            builder_append(&constant, name, literally(making->arena, text));
+        else if (is_one_of(name, CHOICES("host", "content-type", "x-idempotency-key")))
+            return error_set(making->err, ERR_INVALID, "headers: %s cannot hold a template", name.data);
+        else if (http_check_header_name(name, making->err))
+            builder_append(&dynamic, name, value_string(text));
+        else
+            return error_prefix(making->err, "headers");
+    }
+    pass_on(making, "headers", dynamic.value);
+    *fixed = constant.value;
+    return true;
+}
+
+static const char *content_encoding(struct value compression)
+{
+    struct bytes name = value_bytes(compression);
+    return bytes_is_nocase(name, "gzip")   ? "gzip"
+           : bytes_is_nocase(name, "zstd") ? "zstd"
+           : bytes_is_nocase(name, "zlib") ? "deflate"
+                                           : NULL;
+}
+
+static bool make_rest(struct making *making)
+{
+    struct arena *arena = making->arena;
+    bool names_body_type = value_is_set(value_get(making->settings, "bodyType"));
+    struct service service = {0};
+    struct value url, headers, ssl;
+    if (!take(making, service_fields, &service) || !take_tls(making, false, &ssl) ||
+        !split_url(making, service.url, &url) || !split_headers(making, &service, &headers))
+        return false;
+    if (!names_body_type && http_method_has_body(service.method))
+        service.body_type = BODY_DEFAULT;
+    if (service.body_type != BODY_NONE && !http_method_has_body(service.method))
+        return error_set(making->err, ERR_INVALID, "bodyType: %s sends no body; set method to post",
+                         methods[service.method]);
+    pass_on(making, "bodyType", value_text(body_types[service.body_type]));
+
+    struct value compression =
+        service.body_type == BODY_NONE ? UNDEFINED : value_get(making->settings, "compression");
+    struct value usual = OBJECT(arena, {"Content-Type", value_text(content_types[service.body_type])},
+                                {"Content-Encoding", value_text(content_encoding(compression))});
+    struct value timeout = value_text(arena_printf(arena, "%dms", (int)service.timeout));
+    *making->target = (struct sink_target){
+        "http", OBJECT(arena, {"url", url}, {"headers", usual}, {"request_timeout", timeout}, {"ssl", ssl}),
+        OBJECT(arena, {"method", value_text(methods[service.method])}, {"headers", headers}), url};
+    return true;
+}
+
+static const struct {
+    const char *type;
+    bool (*make)(struct making *making);
+} makers[] = {
+    {"mqtt", make_mqtt},
+    {"rest", make_rest},
+};
+
+bool sink_target_make(struct arena *arena, const struct settings *node, struct bytes type,
+                      struct value *settings, struct sink_target *out, struct error *err)
+{
+    struct making making = {arena, node, *settings, out, err};
+    *out = (struct sink_target){0};
+    for (size_t i = 0; i < ARRAY_LEN(makers); i++)
+        if (bytes_is(type, makers[i].type) && !makers[i].make(&making))
+            return false;
+    *settings = making.settings;
+    return true;
+}
