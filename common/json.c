@@ -14,11 +14,20 @@ struct bytes json_trim(struct bytes text)
     return text;
 }
 
+#define TOO_DEEP "the JSON nests more than"
+
 bool json_parse(struct arena *arena, struct bytes text, struct value *out, struct error *err)
 {
     text = json_trim(text);
     const char *reason = text.len ? bridge_parse_json(arena, text.data, text.len, out) : "it is empty";
+    if (reason == bridge_json_too_deep)
+        return error_set(err, ERR_INVALID, TOO_DEEP " %d levels deep", VALUE_MAX_DEPTH);
     return !reason || error_set(err, ERR_INVALID, "not valid JSON: %s", reason);
+}
+
+bool json_was_too_deep(const struct error *err)
+{
+    return bytes_start(bytes_of(err->message), BYTES(TOO_DEEP));
 }
 
 static bool is_plain_ascii(char c)

@@ -9,6 +9,8 @@
  * trailing NULs are skipped, the last of a repeated key wins, and an integer past 64 bits is a float. */
 MUST_USE bool json_parse(struct arena *arena, struct bytes text, struct value *out, struct error *err);
 
+bool json_was_too_deep(const struct error *err); /* whether that is why json_parse() failed */
+
 /* The text less the BOM and trailing NULs that json_parse() skips. */
 struct bytes json_trim(struct bytes text);
 

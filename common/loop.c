@@ -40,6 +40,11 @@ void timer_start(struct timer *timer, int64_t delay_ms)
     uv_timer_start(timer->handle, fire_timer, (uint64_t)MAX(delay_ms, 1), 0);
 }
 
+int64_t loop_turn_ms(void)
+{
+    return (int64_t)(uv_hrtime() / 1000000 - uv_now(uv_default_loop()));
+}
+
 static void free_handle(uv_handle_t *handle)
 {
     free(handle);

@@ -13,6 +13,7 @@
 
 enum {
     WINDOW_BYTES = 2 * MIB,
+    LONGEST_TURN_MS = 100,
     EPOCHS_KEPT = 32, /* mqttd forgets an epoch's confirmed batches long before so many restarts */
 };
 
@@ -86,6 +87,23 @@ static void take_marker(struct bytes packed)
         engine_change_rules(change);
 }
 
+static void read_on(struct timer *timer)
+{
+    (void)timer;
+    loop_defer(feed_reader());
+}
+
+static struct timer interval = {.run = read_on};
+
+/* Slow rules must leave room for heartbeats, verdicts and the API. */
+static bool takes_an_interval(void)
+{
+    if (loop_turn_ms() < LONGEST_TURN_MS)
+        return false;
+    timer_start(&interval, 0);
+    return true;
+}
+
 /* Evaluates what lies past `taken`, and returns how far it came: rules can make far more than they read. */
 static uint64_t evaluate(const struct batch_record *batch, uint64_t taken)
 {
@@ -106,7 +124,7 @@ static uint64_t evaluate(const struct batch_record *batch, uint64_t taken)
             message.properties = record.publish.properties;
             if (message.id.low > taken) {
                 engine_take(&message);
-                if (pressure_is_urgent())
+                if (pressure_is_urgent() || takes_an_interval())
                     return message.id.low;
             }
             message.id.low++;
@@ -159,7 +177,7 @@ static bool has_the_rules_for(const struct batch_record *batch)
  * before they are compared. */
 static bool take_batch(const struct batch_record *batch, uint64_t *taken)
 {
-    if (!reading || !targets_are_known() || !pressure_allows_input())
+    if (!reading || timer_is_running(&interval) || !targets_are_known() || !pressure_allows_input())
         return false;
     struct position *position = batch->durable ? position_in(batch->epoch) : NULL;
     if (position)

@@ -10,6 +10,8 @@ struct tally {
         uint64_t passed, no_result, exceptions;
         uint64_t actions_total, actions_success, actions_failed;
     } count;
+    uint8_t strikes; /* costly failures since .struck_at */
+    int64_t struck_at;
     size_t holders;
     struct failure *failures; /* a ring, made at the first */
     uint64_t failures_seen;

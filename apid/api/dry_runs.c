@@ -97,8 +97,10 @@ static struct value projection(struct arena *arena, struct value result)
 
 static struct value outcome(struct arena *arena, struct value result)
 {
+    struct value warnings = value_get(result, "warnings");
     return OBJECT(arena, {"matched", value_bool(value_is_true(value_get(result, "matched")))},
-                  {"projected", projection(arena, result)}, {"error", value_get(result, "error")});
+                  {"projected", projection(arena, result)}, {"error", value_get(result, "error")},
+                  {"warnings", warnings.len ? warnings : UNDEFINED});
 }
 
 static bool answer_v1(struct request *request, struct value result)

@@ -75,9 +75,12 @@ bool node_workers(struct request *request)
     return ask(request, ROLE_RULED, "workers.list", UNDEFINED, reply_result);
 }
 
+#define JQ_TIMEOUT "1s"
+
 struct engine {
     bool ignore_sys_message;
     enum dialect dialect;
+    struct duration jq_function_default_timeout;
 };
 
 static const struct field engine_fields[] = {
@@ -85,6 +88,8 @@ static const struct field engine_fields[] = {
           .doc = "Rules do not see $SYS messages."),
     FIELD(engine, dialect, .choices = topic_dialect_names,
           .doc = "Of new rules; the configuration file sets it."),
+    FIELD(engine, jq_function_default_timeout, .preset = JQ_TIMEOUT, .min = 1000,
+          .doc = "No jq call gets longer than " JQ_TIMEOUT ", whatever is asked for."),
     {0},
 };
 
@@ -92,6 +97,7 @@ bool node_engine_read(struct request *request)
 {
     return reply(request, 200,
                  OBJECT(&request->arena, {"ignore_sys_message", value_bool(true)},
+                        {"jq_function_default_timeout", value_text(JQ_TIMEOUT)},
                         {"dialect", value_text(dialect_names[request->settings->rules_engine.dialect])}));
 }
 

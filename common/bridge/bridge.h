@@ -6,6 +6,7 @@
 
 /* simdjson. The parse returns NULL, or the reason it failed. */
 const char *bridge_parse_json(struct arena *arena, const char *text, size_t len, struct value *out);
+extern const char bridge_json_too_deep[]; /* one such reason */
 bool bridge_is_utf8(const char *text, size_t len);
 
 /* toml++. `lines` gets an object of each key's dotted path and its line. */

@@ -10,6 +10,13 @@ using namespace simdjson;
 /* A parser keeps 14 times its largest document allocated. */
 static const size_t largest_kept = 512 * KIB;
 
+const char bridge_json_too_deep[] = "it nests too deeply";
+
+static const char *reason_for(simdjson::error_code failure)
+{
+    return failure == DEPTH_ERROR ? bridge_json_too_deep : error_message(failure);
+}
+
 static struct bytes copy(struct arena *arena, std::string_view text)
 {
     return arena_copy(arena, {text.data(), text.size()});
@@ -107,7 +114,7 @@ try {
     *out = array.items[0];
     return nullptr;
 } catch (const simdjson_error &failure) {
-    return error_message(failure.error() == INCORRECT_TYPE ? NUMBER_ERROR : failure.error());
+    return reason_for(failure.error() == INCORRECT_TYPE ? NUMBER_ERROR : failure.error());
 }
 
 const char *bridge_parse_json(struct arena *arena, const char *text, size_t len, struct value *out)
@@ -121,7 +128,7 @@ const char *bridge_parse_json(struct arena *arena, const char *text, size_t len,
         parser = dom::parser();
     if (failure == NUMBER_ERROR)
         return parse_on_demand(arena, {text, len}, out);
-    return failure ? error_message(failure) : nullptr;
+    return failure ? reason_for(failure) : nullptr;
 }
 
 bool bridge_is_utf8(const char *text, size_t len)

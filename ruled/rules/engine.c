@@ -11,6 +11,8 @@
 enum {
     MOST_HOPS = 8,
     MOST_DESCENDANTS = 100000, /* evaluations of what was republished from one message */
+    MOST_STRIKES = 8,
+    STRIKES_LAST_MS = 30000,
 };
 
 /* A message from the feed, or one that was republished from it. */
@@ -37,9 +39,27 @@ static void count_failure(const struct rule *rule, const struct message *message
     tally_note_failure(rule->tally, message, err->message);
 }
 
+/* All rules share one thread, so a stream of messages that each take a rule to its bounds would stall the
+ * others. Each such failure lowers those bounds for a while; the rule's ordinary messages still pass. */
+static void strike(struct tally *tally)
+{
+    if (tally->strikes == 0)
+        tally->struck_at = steady_time;
+    tally->strikes = MIN(tally->strikes + 1, MOST_STRIKES);
+}
+
+static uint8_t strikes_against(struct tally *tally)
+{
+    if (tally->strikes && steady_time - tally->struck_at > STRIKES_LAST_MS)
+        tally->strikes = 0;
+    return tally->strikes;
+}
+
 static void on_rows(void *context, struct value rows, const struct error *err)
 {
     struct emission *emission = context;
+    if (err && emission->input->was_costly && !emission->rule->state)
+        strike(emission->rule->tally);
     if (err)
         count_failure(emission->rule, emission->input->message, err);
     else
@@ -103,6 +123,8 @@ static void meet_rule(void *context, struct rule *rule)
     struct rule_counters *count = &rule->tally->count;
     uint64_t exceptions = count->exceptions;
     struct emission emission = start_emission(rule, hop);
+    hop->input.strikes = strikes_against(rule->tally);
+    hop->input.was_costly = false;
     if (rule->state)
         rule->state->busy = true;
     if (rule_feed(rule, &hop->input, on_rows, &emission))

@@ -9,11 +9,12 @@ static struct rule *compile(struct call *call, struct value arguments)
 {
     struct error err;
     struct bytes id = value_bytes(value_get(arguments, "id"));
-    struct rule *rule = rule_compile((struct object_key){.id = id.len ? id : BYTES("test")},
-                                     value_get(arguments, "rule"), &err);
-    if (!rule)
-        call_fail(call, &err);
-    return rule;
+    AUTO(rule) rule = rule_compile((struct object_key){.id = id.len ? id : BYTES("test")},
+                                   value_get(arguments, "rule"), &err);
+    if (rule && (!rule->query || query_check(rule->query, &err)))
+        return TAKE(rule);
+    call_fail(call, &err);
+    return NULL;
 }
 
 static struct builder list_texts(struct arena *arena, struct texts texts)
@@ -24,6 +25,11 @@ static struct builder list_texts(struct arena *arena, struct texts texts)
     return list;
 }
 
+static struct builder list_warnings(struct arena *arena, const struct rule *rule)
+{
+    return list_texts(arena, rule->query ? query_warnings(rule->query) : (struct texts){0});
+}
+
 void trial_check(void *context, struct call *call, struct value arguments)
 {
     (void)context;
@@ -31,8 +37,7 @@ void trial_check(void *context, struct call *call, struct value arguments)
     if (!rule)
         return;
     struct arena *arena = call_arena(call);
-    struct builder warnings =
-        list_texts(arena, rule->query ? query_warnings(rule->query) : (struct texts){0});
+    struct builder warnings = list_warnings(arena, rule);
     if (rule->from.count == 0)
         builder_add(&warnings,
                     value_text("no topic matches both topic_filter and FROM, so the rule never runs"));
@@ -84,5 +89,6 @@ void trial_run(void *context, struct call *call, struct value arguments)
     }
     bool loops = rows.type == VALUE_ARRAY && rule->query && query_loops(rule->query);
     call_reply(call, OBJECT(arena, {"matched", value_bool(bodies.value.len)}, {"loops", value_bool(loops)},
-                            {"rows", bodies.value}, {"error", value_text(failed ? err.message : NULL)}));
+                            {"rows", bodies.value}, {"error", value_text(failed ? err.message : NULL)},
+                            {"warnings", list_warnings(arena, rule).value}));
 }

@@ -1,3 +1,4 @@
+#include "common/clock.h"
 #include "ruled/sql/bind.h"
 #include "ruled/sql/functions/catalog.h"
 #include "ruled/sql/parser.h"
@@ -79,15 +80,38 @@ void bind_signature(struct compiler *compiler, struct expr *call)
         link = pass_argument(link, &signature.parameters[signature.count - 1]);
 }
 
+static bool is_constant_text(const struct expr *expr)
+{
+    return expr->kind == EXPR_CONSTANT && expr->constant.type == VALUE_STRING;
+}
+
+bool program_check(const struct program *program, struct error *err)
+{
+    int64_t deadline = clock_steady() + SQL_MAX_CHECK_MS;
+    for (const struct unchecked *each = program->unchecked; each && clock_steady() < deadline;
+         each = each->next) {
+        const struct expr *call = each->call, *argument = call->operands;
+        if (!call->function->check(value_bytes(argument->constant), err))
+            return error_prefix(err, PLACE_FORMAT "%s", argument->place.line, argument->place.column,
+                                call->function->name);
+    }
+    return true;
+}
+
 void bind_preparation(struct compiler *compiler, struct expr *call)
 {
+    if (call->function->check && is_constant_text(call->operands)) {
+        struct unchecked *kept = ARENA_NEW(&compiler->program->arena, unchecked);
+        *kept = (struct unchecked){call, compiler->program->unchecked};
+        compiler->program->unchecked = kept;
+    }
     const struct preparer *preparer = call->function->preparer;
     if (!preparer)
         return;
     const struct expr *argument = call->operands;
     for (int i = 0; i < preparer->argument; i++)
         argument = argument->next;
-    if (argument->kind != EXPR_CONSTANT || argument->constant.type != VALUE_STRING)
+    if (!is_constant_text(argument))
         return;
 
     struct error why;

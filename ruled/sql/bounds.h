@@ -10,6 +10,7 @@ enum {
     SQL_MAX_RANGE = 100000,
     SQL_MAX_ROWS = 100000,
     SQL_MAX_MEMORY = 256 * MIB,
+    SQL_MAX_CHECK_MS = 1000, /* what is left unchecked then fails on its first message */
 
     /* Work is counted in bytes read or made; a value or an operation counts as WORK_PER_VALUE bytes. */
     SQL_MAX_WORK = 128 * MIB,

@@ -14,11 +14,12 @@ static bool is_event(const struct run *run)
 static __attribute__((noinline)) void decode_input(struct input *input)
 {
     const struct message *message = input->message;
-    struct error ignored;
+    struct error why;
     bool decoded = message->flags & MESSAGE_EVENT
                        ? value_unpack(input->arena, message->payload, &input->payload)
-                       : json_parse(input->arena, message->payload, &input->payload, &ignored);
-    input->payload_state = decoded ? PAYLOAD_JSON : PAYLOAD_NOT_JSON;
+                       : json_parse(input->arena, message->payload, &input->payload, &why);
+    bool is_too_deep = !decoded && !(message->flags & MESSAGE_EVENT) && json_was_too_deep(&why);
+    input->payload_state = decoded ? PAYLOAD_JSON : is_too_deep ? PAYLOAD_TOO_DEEP : PAYLOAD_NOT_JSON;
     if (!decoded)
         input->payload = UNDEFINED;
 }
@@ -173,6 +174,8 @@ static struct value read_json_or_bytes(struct run *run, const struct message *me
 static __attribute__((cold)) struct value refuse_payload(struct run *run, struct value decoded)
 {
     run->at = NULL;
+    if (run->input->payload_state == PAYLOAD_TOO_DEEP)
+        return fail(run, "the payload nests more than %d levels deep", VALUE_MAX_DEPTH);
     if (decoded.type == VALUE_UNDEFINED)
         return fail(run, "the payload is not JSON");
     return fail(run, "the payload is %s, not a JSON object", value_type_name(decoded));

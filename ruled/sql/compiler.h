@@ -17,13 +17,21 @@ struct prepared {
     struct prepared *next;
 };
 
+/* A constant argument whose check is too slow to repeat whenever the rule is loaded. */
+struct unchecked {
+    const struct expr *call;
+    struct unchecked *next;
+};
+
 /* Owns a compiled tree. {0} is empty. */
 struct program {
     struct arena arena;
     struct prepared *prepared;
+    struct unchecked *unchecked;
 };
 
 void program_release(struct program *program);
+MUST_USE bool program_check(const struct program *program, struct error *err);
 
 /* Only the first refusal is kept. Each pass goes on harmlessly after one, and its caller looks at .failed. */
 struct compiler {

@@ -40,6 +40,11 @@ void query_free(struct query *query)
     free(query);
 }
 
+bool query_check(const struct query *query, struct error *err)
+{
+    return program_check(&query->program, err);
+}
+
 struct texts query_sources(const struct query *query)
 {
     return query->statement.sources;
@@ -70,9 +75,10 @@ bool query_run(const struct query *query, struct bytes rule_id, struct input *in
 {
     struct run run = run_start(query->dialect, input->arena, err);
     run.input = input;
+    run.work_left >>= input->strikes;
     run.rule_id = rule_id;
     *rows = eval_statement(&run, &query->statement);
-    return !run.failed;
+    return !run.failed || weigh_failure(&run);
 }
 
 struct query_state *query_state_new(const struct query *query, int64_t now)

@@ -34,6 +34,9 @@ struct query *query_compile(struct bytes sql, enum dialect dialect, struct error
 void query_free(struct query *query);                                                   /* accepts NULL */
 DEFINE_CLEANUP(query);
 
+/* For when a rule is saved: the checks that are too slow for each compilation, such as of jq programs. */
+MUST_USE bool query_check(const struct query *query, struct error *err);
+
 /* These live as long as the query. */
 struct texts query_sources(const struct query *query);  /* topic filters, or streams and tables */
 struct texts query_warnings(const struct query *query); /* where it may not do what its author expects */
@@ -56,7 +59,10 @@ struct input {
     struct value row;   /* one decoded and checked row of the source */
     int64_t event_time; /* from the stream's TIMESTAMP column; 0 if it has none */
 
-    enum { PAYLOAD_UNREAD, PAYLOAD_JSON, PAYLOAD_NOT_JSON } payload_state;
+    uint8_t strikes; /* against the rule that is run next: each halves its bounds of work and time */
+    bool was_costly; /* set with a failure: it came after much of that work */
+
+    enum { PAYLOAD_UNREAD, PAYLOAD_JSON, PAYLOAD_NOT_JSON, PAYLOAD_TOO_DEEP } payload_state;
     struct value payload;
 };
 

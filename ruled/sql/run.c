@@ -29,6 +29,16 @@ struct value fail(struct run *run, const char *format, ...)
     return UNDEFINED;
 }
 
+bool weigh_failure(struct run *run)
+{
+    struct input *input = run->input;
+    input->was_costly = run->work_left < (SQL_MAX_WORK >> input->strikes) / 4 * 3;
+    return input->was_costly && input->strikes &&
+           error_set(run->err, ERR_INVALID,
+                     "%s; after costly failures, the rule has 1/%d of its limits for a while",
+                     run->err->message, 1 << input->strikes);
+}
+
 bool spend(struct run *run, uint64_t work)
 {
     if (work > (uint64_t)run->work_left) {
@@ -72,8 +82,12 @@ struct value admit(struct run *run, struct value value)
 struct value decode_json(struct run *run, struct bytes text)
 {
     struct value value;
-    struct error ignored;
-    return spend(run, text.len * 4) && json_parse(run->arena, text, &value, &ignored) ? value : UNDEFINED;
+    struct error why;
+    if (!spend(run, text.len * 4))
+        return UNDEFINED;
+    if (json_parse(run->arena, text, &value, &why))
+        return value;
+    return json_was_too_deep(&why) ? fail(run, "%s", why.message) : UNDEFINED;
 }
 
 struct buffer *text_begin(void)

@@ -43,6 +43,9 @@ static inline struct run run_start(const struct dialect_choices *dialect, struct
 /* Keeps the first reason, and returns undefined. */
 struct value fail(struct run *run, const char *format, ...) PRINTF(2) __attribute__((cold));
 
+/* Sets the input's .was_costly, and adds to the reason if lowered bounds may be to blame. Returns false. */
+bool weigh_failure(struct run *run) __attribute__((cold));
+
 /* Counts work that is about to be done. False if the run has failed, for that or any other reason. */
 bool spend(struct run *run, uint64_t work);
 
@@ -50,7 +53,7 @@ bool spend(struct run *run, uint64_t work);
  * into an array or an object passes the result through here: sharing hides size. Undefined on failure. */
 struct value admit(struct run *run, struct value value);
 
-/* Undefined, without a failure, if the text is not JSON. */
+/* Undefined, without a failure, if the text is not JSON. JSON that nests too deeply is a failure. */
 struct value decode_json(struct run *run, struct bytes text);
 
 /* Makes a string. There is one buffer, so nothing may be evaluated between the two calls. */

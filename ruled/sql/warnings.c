@@ -1,8 +1,10 @@
 #include "ruled/sql/warnings.h"
 
+#include "common/topic.h"
+#include "proto/event.h"
 #include "ruled/sql/columns.h"
 
-enum { MAX_WARNINGS = 8 };
+enum { MAX_WARNINGS = 12 };
 
 #define SWITCH_DIALECT ". For EMQX's meaning, set \"dialect\": \"emqx\"."
 
@@ -12,8 +14,9 @@ struct survey {
     const struct expr *column_as_key;  /* reads one, such as `timestamp`, that is a column in EMQX */
     const struct expr *telling_key;    /* the same, where a payload is unlikely to have it */
     const struct expr *unknown_column; /* reads a column that no publish has */
+    const struct expr *any_column;     /* reads one that is a column in both */
     const struct expr *emqx_habit;     /* reads `payload` or `clientid`, as most EMQX rules do */
-    const struct output *flattened;    /* has `payload.x` without an alias */
+    const struct output *flattened;    /* has a path, such as `payload.x`, without an alias */
     const struct output *payload;      /* has `payload` without an alias */
 };
 
@@ -29,6 +32,8 @@ static void survey_expr(struct survey *survey, const struct expr *expr)
     if (!expr || expr->kind == EXPR_ALIAS)
         return;
     const struct column *column = expr->kind == EXPR_KEY ? column_find(expr->name) : NULL;
+    if (expr->kind == EXPR_COLUMN)
+        NOTE(survey->any_column, expr);
     if (expr->kind == EXPR_KEY && !column)
         NOTE(survey->own_key, expr);
     else if (column && column->is_telling)
@@ -48,7 +53,7 @@ static void survey_list(struct survey *survey, const struct projection *list)
     for (const struct output *output = list->outputs; output; output = output->next) {
         const struct expr *value = output->value->kind == EXPR_ONCE ? output->value->operands : output->value;
         survey_expr(survey, value);
-        if (!output->is_alias && value->kind == EXPR_PATH && is_payload(value->operands))
+        if (!output->is_alias && value->kind == EXPR_PATH)
             NOTE(survey->flattened, output);
         if (!output->is_alias && is_payload(value))
             NOTE(survey->payload, output);
@@ -89,9 +94,12 @@ static void warn_of_emqx_rule(struct warner *warner, const struct survey *survey
     if (rows->has_star)
         WARN(warner, parser->first->place,
              "* gives the payload's keys, not the message's columns" SWITCH_DIALECT);
+    if (statement->array && !rows->outputs && !rows->has_star)
+        WARN(warner, parser->first->place,
+             "without DO a row holds only the item, and none of the message's columns" SWITCH_DIALECT);
     if (survey->flattened)
         WARN(warner, survey->flattened->value->place,
-             "this field is named %.60s in the row, and is not nested under payload" SWITCH_DIALECT,
+             "this field is named %.60s in the row, and is not nested as it is written" SWITCH_DIALECT,
              survey->flattened->name.data);
     if (survey->payload)
         WARN(warner, survey->payload->value->place,
@@ -99,6 +107,32 @@ static void warn_of_emqx_rule(struct warner *warner, const struct survey *survey
     if (parser->double_quoted)
         WARN(warner, parser->double_quoted->place,
              "%.*s is a string; a name goes in backticks" SWITCH_DIALECT, SHOW(parser->double_quoted->text));
+}
+
+static bool is_an_event(struct bytes filter, struct nearest *nearest)
+{
+    for (const struct event_type *type = event_types; type < event_types + EVENT_KINDS; type++) {
+        const char *alias = type->alias ?: type->topic;
+        if (topic_matches(filter, bytes_of(type->topic)) || topic_matches(filter, bytes_of(alias)))
+            return true;
+        nearest_offer(nearest, type->topic);
+        nearest_offer(nearest, alias);
+    }
+    return false;
+}
+
+/* Of the first filter that no message can match. */
+static void warn_of_source(struct warner *warner, struct texts sources)
+{
+    for (size_t i = 0, before = warner->count; i < sources.count && warner->count == before; i++) {
+        struct bytes filter = bytes_of(sources.items[i]);
+        struct nearest nearest = {.wanted = filter};
+        if (bytes_start(filter, BYTES("$events/")) && !is_an_event(filter, &nearest))
+            warner->texts[warner->count++] = arena_printf(warner->arena, "there is no event %.100s%s",
+                                                          filter.data, nearest_hint(&nearest).text);
+        else if (bytes_start(filter, BYTES("$SYS/")))
+            warner->texts[warner->count++] = "rules do not see $SYS messages";
+    }
 }
 
 static void warn_of_column(struct warner *warner, const struct expr *expr)
@@ -133,6 +167,7 @@ struct texts find_warnings(const struct parser *parser, const struct statement *
     }
     survey_expr(&survey, statement->where);
     survey_expr(&survey, statement->incase);
+    warn_of_source(&warner, statement->sources);
 
     if (!reads_events(statement) && !parser->compiler->dialect->reads_streams) {
         warn_of_key(&warner, survey.telling_key);
@@ -140,7 +175,7 @@ struct texts find_warnings(const struct parser *parser, const struct statement *
             warn_of_column(&warner, survey.unknown_column);
         /* One bare key of its own shows that the rule was written for this dialect. */
         if (parser->compiler->dialect->names_read_the_payload && !survey.own_key &&
-            (survey.emqx_habit || survey.telling_key))
+            (survey.emqx_habit || survey.telling_key || (survey.any_column && survey.column_as_key)))
             warn_of_emqx_rule(&warner, &survey, parser, statement);
     }
     size_t size = warner.count * sizeof(warner.texts[0]);

@@ -41,7 +41,8 @@ struct function {
     bool is_whole;      /* an integer that it gives divides as one, whatever its arguments were */
     enum varies varies; /* even when its arguments do not */
     const struct preparer *preparer;
-    union { /* for rows that share a C function */
+    bool (*check)(struct bytes first, struct error *err); /* of a constant, for query_check() */
+    union {                                               /* for rows that share a C function */
         int variant;
         const char *detail;
         double (*math)(double);

@@ -82,15 +82,14 @@ static int end_helper(void)
     return WTERMSIG(status);
 }
 
-static bool have_helper(struct run *run)
+static bool have_helper(struct arena *arena, struct error *err)
 {
     siginfo_t death = {0};
     if (helper.pid && (waitid(P_PID, (id_t)helper.pid, &death, WEXITED | WNOHANG | WNOWAIT) || death.si_pid))
         end_helper();
-    int failure = helper.pid ? 0 : start_helper(run->arena);
-    if (failure)
-        fail(run, "cannot start weir-jq, which belongs beside ruled: %s", strerror(failure));
-    return helper.pid;
+    int failure = helper.pid ? 0 : start_helper(arena);
+    return !failure || error_set(err, ERR_SYSTEM, "cannot start weir-jq, which belongs beside ruled: %s",
+                                 strerror(failure));
 }
 
 /* Sends what the buffer holds, and puts the reply's text there. */
@@ -105,45 +104,71 @@ static bool exchange(struct buffer *text, struct jq_reply *reply)
     return received;
 }
 
-static struct buffer *write_request(const struct call *call, uint32_t ms)
+/* The input is still to be appended. */
+static struct buffer *begin_request(struct bytes program, uint32_t ms)
 {
-    struct jq_request request = {.program_len = call->args[0].len, .ms = ms};
+    struct jq_request request = {.program_len = (uint32_t)program.len, .ms = ms};
     struct buffer *text = text_begin();
     buffer_add(text, (struct bytes){(const char *)&request, sizeof(request)});
-    buffer_add(text, string_arg(call, 0));
-    if (call->args[1].type == VALUE_STRING)
-        buffer_add(text, string_arg(call, 1));
-    else
-        json_write(text, admit(call->run, call->args[1]), JSON_WHOLE_FLOATS_BARE);
+    buffer_add(text, program);
+    return text;
+}
+
+/* Replaces the request with the outputs. A helper that dies has used all its time. */
+static bool ask(struct arena *arena, struct buffer *text, uint32_t *microseconds, struct error *err)
+{
+    struct jq_request request;
+    memcpy(&request, text->data, sizeof(request));
     request.input_len = (uint32_t)(text->len - sizeof(request) - request.program_len);
     memcpy(text->data, &request, sizeof(request));
-    return text;
+    if (!have_helper(arena, err))
+        return false;
+
+    struct jq_reply reply;
+    if (!exchange(text, &reply)) {
+        *microseconds = request.ms * 1000;
+        return end_helper() == SIGPROF
+                   ? error_set(err, ERR_INVALID, JQ_TOO_SLOW, request.ms ?: JQ_MAX_MS)
+                   : error_set(err, ERR_INVALID, "the program was ended; it may use %d MiB",
+                               (int)(JQ_MAX_MEMORY / MIB));
+    }
+    *microseconds = reply.microseconds;
+    return !reply.failed ||
+           error_set(err, ERR_INVALID, "%.*s", SHOW(bytes_head_of_text(buffer_bytes(text), 300)));
+}
+
+static bool check_program(struct bytes program, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    struct buffer *text = begin_request(program, 0);
+    buffer_add(text, BYTES("null"));
+    return ask(&arena, text, &(uint32_t){0}, err);
 }
 
 static struct value sql_jq(const struct call *call)
 {
     struct run *run = call->run;
     int64_t wanted_ms = is_given(call, 2) ? int_arg_within(call, 2, 1, INT64_MAX) : JQ_MAX_MS;
-    uint32_t ms = (uint32_t)MIN(wanted_ms, JQ_MAX_MS);
-    struct buffer *text = write_request(call, ms);
-    if (!spend(run, WORK_PER_REQUEST) || !have_helper(run))
+    uint32_t ms = (uint32_t)MIN(wanted_ms, JQ_MAX_MS >> run->input->strikes), microseconds = 0;
+    struct buffer *text = begin_request(string_arg(call, 0), ms);
+    if (call->args[1].type == VALUE_STRING)
+        buffer_add(text, string_arg(call, 1));
+    else
+        json_write(text, admit(run, call->args[1]), JSON_WHOLE_FLOATS_BARE);
+    if (!spend(run, WORK_PER_REQUEST))
         return UNDEFINED;
-    struct jq_reply reply;
-    if (!exchange(text, &reply))
-        return end_helper() == SIGPROF
-                   ? fail(run, "the program ran for more than %u ms", ms)
-                   : fail(run, "the program was ended; it may use %d MiB", (int)(JQ_MAX_MEMORY / MIB));
-    if (reply.failed)
-        return fail(run, "%.*s", SHOW(bytes_head(buffer_bytes(text), 300)));
-    spend(run, (uint64_t)reply.microseconds * WORK_PER_MICROSECOND);
-    struct value outputs = decode_json(run, buffer_bytes(text));
-    return outputs.type == VALUE_ARRAY ? outputs : fail(run, "the output nests too deeply");
+
+    struct error why;
+    if (!ask(run->arena, text, &microseconds, &why))
+        fail(run, "%s", why.message);
+    return spend(run, (uint64_t)microseconds * WORK_PER_MICROSECOND) ? decode_json(run, buffer_bytes(text))
+                                                                     : UNDEFINED;
 }
 
 static const struct function functions[] = {
     {"jq", "string program, any input, int timeout_ms?", sql_jq,
      "An array of all that the jq program gives. A string is read as JSON text. jq holds numbers as floats.",
-     "jq('.temp, .temp * 2', payload)", "[21.5,43]", .varies = PER_MESSAGE},
+     "jq('.temp, .temp * 2', payload)", "[21.5,43]", .varies = PER_MESSAGE, .check = check_program},
     {0},
 };
 

@@ -1,6 +1,7 @@
-/* weir-jq: runs jq programs for ruled. libjq cannot be interrupted and aborts when it lacks memory, so it
- * gets a process that may die. */
+/* weir-jq: runs jq programs for ruled. libjq cannot always be interrupted and aborts when it lacks memory, so
+ * it gets a process that may die. */
 #include <jq.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -9,7 +10,7 @@
 
 #include "ruled/sql/jq/wire.h"
 
-enum { PROGRAMS_KEPT = 256 };
+enum { PROGRAMS_KEPT = 256, GRACE_MICROSECONDS = 20000 };
 
 static struct program {
     jv text;
@@ -17,18 +18,47 @@ static struct program {
     jv complaint; /* the first; null if it compiled */
 } programs[PROGRAMS_KEPT];
 
+static jq_state *volatile running;
+static volatile sig_atomic_t is_late;
+
+/* Halting only sets a flag, and saves compiling every program again. If that does not help, the next signal
+ * kills. */
+static void on_time_up(int number)
+{
+    signal(number, SIG_DFL);
+    is_late = true;
+    if (running && !jq_halted(running))
+        jq_halt(running, jv_invalid(), jv_invalid());
+}
+
 static void allow_time(uint32_t ms)
 {
-    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {ms / 1000, ms % 1000 * 1000L}}, NULL);
+    struct itimerval time = {.it_interval.tv_usec = GRACE_MICROSECONDS,
+                             .it_value = {ms / 1000, ms % 1000 * 1000L}};
+    setitimer(ITIMER_PROF, &time, NULL);
+    signal(SIGPROF, on_time_up);
+    is_late = false;
 }
 
 static void keep_complaint(void *data, jv message)
 {
     struct program *program = data;
-    if (jv_get_kind(program->complaint) == JV_KIND_NULL)
-        program->complaint = jq_format_error(message);
-    else
+    if (jv_get_kind(program->complaint) != JV_KIND_NULL) {
         jv_free(message);
+        return;
+    }
+    /* libjq words it for the command line. */
+    static const char *const noise[] = {"jq: error: ", " (Unix shell quoting issues?)", "<top-level>, "};
+    message = jq_format_error(message);
+    for (size_t i = 0; i < ARRAY_LEN(noise); i++) {
+        const char *text = jv_string_value(message), *found = strstr(text, noise[i]);
+        if (!found)
+            continue;
+        jv rest = jv_string_fmt("%.*s%s", (int)(found - text), text, found + strlen(noise[i]));
+        jv_free(message);
+        message = rest;
+    }
+    program->complaint = message;
 }
 
 static void compile(struct program *program, jv text)
@@ -63,7 +93,7 @@ static struct program *find_program(jv text)
 }
 
 /* An array of the outputs, or an invalid value with the reason. */
-static jv run(struct program *program, jv input)
+static jv run(struct program *program, jv input, uint32_t ms)
 {
     if (!jv_is_valid(input))
         return input;
@@ -71,10 +101,18 @@ static jv run(struct program *program, jv input)
         jv_free(input);
         return jv_invalid_with_msg(jv_copy(program->complaint));
     }
+    if (ms == 0)
+        return input;
     jq_start(program->state, input, 0);
+    running = program->state;
     jv outputs = jv_array(), next;
     while (jv_is_valid(next = jq_next(program->state)))
         outputs = jv_array_append(outputs, next);
+    running = NULL;
+    if (is_late) {
+        jv_free(next);
+        next = jv_invalid_with_msg(jv_string_fmt(JQ_TOO_SLOW, ms));
+    }
     jv last_words = jq_halted(program->state) ? jq_get_error_message(program->state) : jv_invalid();
     if (jv_is_valid(last_words)) {
         jv_free(next);
@@ -111,7 +149,8 @@ static bool serve(const struct jq_request *request, const char *texts)
     allow_time(JQ_MAX_MS);
     struct program *program = find_program(jv_string_sized(texts, (int)request->program_len));
     allow_time(request->ms);
-    return reply(run(program, jv_parse_sized(texts + request->program_len, (int)request->input_len)), start);
+    jv input = jv_parse_sized(texts + request->program_len, (int)request->input_len);
+    return reply(run(program, input, request->ms), start);
 }
 
 int main(void)

@@ -12,10 +12,12 @@ enum {
     JQ_MAX_OUTPUT = 16 * MIB,
 };
 
-/* The program and the input, as JSON text, follow it. weir-jq dies of SIGPROF when the time is up. */
+#define JQ_TOO_SLOW "the program ran for more than %u ms"
+
+/* The program and the input, as JSON text, follow it. weir-jq may die of SIGPROF when the time is up. */
 struct jq_request {
     uint32_t program_len, input_len;
-    uint32_t ms;
+    uint32_t ms; /* 0 only compiles the program */
 };
 
 /* A JSON array of the outputs follows it, or why there are none. */
