@@ -22,9 +22,9 @@ bool compression_find(struct bytes name, enum compression *found, struct error *
                      SHOW(bytes_head_of_text(name, 60)));
 }
 
-static bool too_large(struct error *err)
+static bool too_large(size_t most, struct error *err)
 {
-    return error_set(err, ERR_INVALID, "the data unpacks to more than %d MiB", (int)(MAX_UNPACKED / MIB));
+    return error_set(err, ERR_INVALID, "the data unpacks to more than %g MiB", (double)most / MIB);
 }
 
 static bool damaged(struct error *err, const char *why)
@@ -56,7 +56,8 @@ static bool zlib_pack(enum compression method, struct bytes data, struct buffer 
     return status == Z_STREAM_END || error_set(err, ERR_SYSTEM, "%s", zError(status));
 }
 
-static bool zlib_unpack(enum compression method, struct bytes data, struct buffer *out, struct error *err)
+static bool zlib_unpack(enum compression method, struct bytes data, size_t most, struct buffer *out,
+                        struct error *err)
 {
     static _Thread_local z_stream stream;
     int bits = window_bits[method];
@@ -65,8 +66,8 @@ static bool zlib_unpack(enum compression method, struct bytes data, struct buffe
     stream.avail_in = (uInt)data.len;
     for (size_t start = out->len; status == Z_OK;) {
         status = zlib_step(&stream, inflate, Z_NO_FLUSH, out);
-        if (out->len - start > MAX_UNPACKED)
-            return too_large(err);
+        if (out->len - start > most)
+            return too_large(most, err);
         if (status == Z_STREAM_END && stream.avail_in && method == COMPRESSION_GZIP)
             status = inflateReset(&stream); /* gzip files may be joined end to end */
     }
@@ -86,7 +87,7 @@ static bool zstd_pack(struct bytes data, struct buffer *out, struct error *err)
     return true;
 }
 
-static bool zstd_unpack(struct bytes data, struct buffer *out, struct error *err)
+static bool zstd_unpack(struct bytes data, size_t most, struct buffer *out, struct error *err)
 {
     static _Thread_local ZSTD_DCtx *context;
     if (!context)
@@ -100,8 +101,8 @@ static bool zstd_unpack(struct bytes data, struct buffer *out, struct error *err
         out->len += room.pos;
         if (ZSTD_isError(wanted))
             return damaged(err, ZSTD_getErrorName(wanted));
-        if (out->len - start > MAX_UNPACKED)
-            return too_large(err);
+        if (out->len - start > most)
+            return too_large(most, err);
         if (in.pos == in.size && (!wanted || room.pos < room.size))
             return !wanted || damaged(err, NULL);
     }
@@ -112,7 +113,14 @@ bool compression_pack(enum compression method, struct bytes data, struct buffer 
     return method == COMPRESSION_ZSTD ? zstd_pack(data, out, err) : zlib_pack(method, data, out, err);
 }
 
+bool compression_unpack_within(enum compression method, struct bytes data, size_t most, struct buffer *out,
+                               struct error *err)
+{
+    return method == COMPRESSION_ZSTD ? zstd_unpack(data, most, out, err)
+                                      : zlib_unpack(method, data, most, out, err);
+}
+
 bool compression_unpack(enum compression method, struct bytes data, struct buffer *out, struct error *err)
 {
-    return method == COMPRESSION_ZSTD ? zstd_unpack(data, out, err) : zlib_unpack(method, data, out, err);
+    return compression_unpack_within(method, data, MAX_UNPACKED, out, err);
 }

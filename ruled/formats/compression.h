@@ -17,3 +17,5 @@ MUST_USE bool compression_pack(enum compression method, struct bytes data, struc
                                struct error *err);
 MUST_USE bool compression_unpack(enum compression method, struct bytes data, struct buffer *out,
                                  struct error *err);
+MUST_USE bool compression_unpack_within(enum compression method, struct bytes data, size_t most,
+                                        struct buffer *out, struct error *err);

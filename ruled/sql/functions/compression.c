@@ -27,8 +27,10 @@ static struct value unpack(const struct call *call)
         return UNDEFINED;
     struct error why;
     struct buffer *text = text_begin();
-    return compression_unpack(method, string_arg(call, 0), text, &why) ? text_end(call->run, text)
-                                                                       : fail(call->run, "%s", why.message);
+    size_t most = (size_t)MIN(call->run->work_left, MAX_UNPACKED);
+    if (!compression_unpack_within(method, string_arg(call, 0), most, text, &why))
+        fail(call->run, "%s", why.message);
+    return text_end(call->run, text); /* which counts the work of a failure too */
 }
 
 static const struct function functions[] = {
