@@ -74,7 +74,7 @@ static void pass_to_rows(struct compiler *compiler, struct projection *rows, con
 static void complete_rows(struct compiler *compiler, struct statement *statement)
 {
     struct projection *rows = &statement->lists[LEVEL_ITEM];
-    bool has_do = rows->outputs || rows->has_star;
+    bool has_do = statement->has_do = rows->outputs || rows->has_star;
     rows->has_star |= !has_do && !compiler->dialect->names_read_the_payload;
     for (const struct output *each = statement->lists[LEVEL_MESSAGE].outputs; each; each = each->next)
         if (rows->has_star ? each->is_alias : !has_do && each == statement->array)

@@ -93,6 +93,7 @@ struct statement {
     const struct output *after_where; /* the first field that need not be evaluated before WHERE */
 
     const struct output *array; /* the last field of FOREACH; NULL in a SELECT */
+    bool has_do;
     struct expr *incase;
     uint32_t once_count;
     uint32_t work_per_item;

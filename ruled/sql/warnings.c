@@ -94,7 +94,7 @@ static void warn_of_emqx_rule(struct warner *warner, const struct survey *survey
     if (rows->has_star)
         WARN(warner, parser->first->place,
              "* gives the payload's keys, not the message's columns" SWITCH_DIALECT);
-    if (statement->array && !rows->outputs && !rows->has_star)
+    if (statement->array && !statement->has_do)
         WARN(warner, parser->first->place,
              "without DO a row holds only the item, and none of the message's columns" SWITCH_DIALECT);
     if (survey->flattened)

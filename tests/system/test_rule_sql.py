@@ -135,7 +135,8 @@ def test_a_rule_that_would_surprise_gets_a_warning_when_saved_or_tried(weir, sql
 
 
 def test_a_bad_jq_program_is_refused_when_the_rule_is_saved(weir):
-    answer = weir.api.post("rules", {"sql": "SELECT jq('.a', payload), jq('.[', payload) FROM 't'"}, status=400)
+    sql = "SELECT jq('.a', payload), jq('.[', payload) FROM 't'"
+    answer = weir.api.post("rules", {"sql": sql}, status=400)
     assert answer["message"].startswith("line 1, column 30: jq: syntax error")
     assert "shell" not in answer["message"]
     weir.api.add_rule("SELECT jq('def f: f; f', payload), jq('error', payload) FROM 't'")
