@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mqttd/net/connection.h"
+#include "mqttd/schedule.h"
 #include "mqttd/session/session.h"
 #include "proto/mqtt/packet.h"
 
@@ -19,17 +20,18 @@ struct client {
     struct replies *replies;
     struct stall *stall;
 
-    int64_t connected_at;    /* by the wall clock */
+    int64_t connected_at : 46; /* by the wall clock */
+    bool bridge : 1, clean_start : 1;
+    uint16_t keep_alive;     /* seconds */
     uint32_t received, sent; /* publishes */
     struct deadline deadline;
     uint32_t heard;      /* the low bits of the steady clock */
     uint32_t max_packet; /* that it takes */
     uint16_t window;     /* messages that it may have unacknowledged */
-    uint16_t keep_alive; /* seconds */
     uint8_t version;     /* enum mqtt_version */
     enum __attribute__((packed)) { CLIENT_NEW, CLIENT_ADMITTING, CLIENT_CONNECTED, CLIENT_GONE } state;
-    bool bridge, clean_start;
 };
+_Static_assert(sizeof(struct client) <= 120, "any more costs each idle client another 16 bytes of heap");
 
 /* What the packets of one read have in common. */
 struct visit {
