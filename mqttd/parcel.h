@@ -5,7 +5,6 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "mqttd/schedule.h"
 #include "proto/message.h"
 
 struct parcel {
@@ -14,8 +13,8 @@ struct parcel {
     uint32_t holders; /* 0 while it is borrowed */
     uint32_t queues;  /* how many of those are queues */
     union {
-        struct parcel *copy;      /* of a borrowed one, once it has been held */
-        struct deadline deadline; /* of a retained one that expires */
+        struct parcel *copy; /* of a borrowed one, once it has been held */
+        struct slot *slot;   /* of one that is retained */
     };
 };
 

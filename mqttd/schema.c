@@ -11,7 +11,7 @@ static const char *const migrations[] = {
     /* Of the access catalog, as of its last change. */
     "CREATE TABLE access_digest (one INTEGER PRIMARY KEY, digest INT);"
 
-    "CREATE TABLE retained (tenant TEXT, topic TEXT, parcel BLOB, UNIQUE (tenant, topic));"
+    "CREATE TABLE retained (number INTEGER PRIMARY KEY, parcel BLOB);"
 
     /* `left_at` is 0 while a client is connected. Deliveries before `sent` may have reached it. */
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY, tenant TEXT, id TEXT, expiry INT, left_at INT,"

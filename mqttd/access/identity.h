@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mqttd/access/account.h"
+#include "mqttd/schedule.h"
 #include "mqttd/session/session.h"
 
 enum proof { PROOF_PASSWORD, PROOF_CERTIFICATE, PROOF_TOKEN, PROOF_SERVICE };

@@ -2,47 +2,58 @@
 
 #include "mqttd/figures.h"
 #include "mqttd/journal.h"
+#include "mqttd/schedule.h"
 
 enum { SAVE_EVERY_MS = 2000, CHANGES_PER_STEP = 5000, STEP_MS = 10 };
 
-/* A topic whose row is out of date. */
-struct change {
-    struct bytes key; /* the topic, a NUL and the tenant's name */
-    struct node node;
+/* A retained topic, whose messages hand it on. Its row goes by a number, since an index of topics would cost
+ * each new one a page of the disk. */
+struct slot {
+    struct parcel *parcel;
+    int64_t row;      /* 0 until it is stored */
+    struct node node; /* in `unsaved` */
+    struct deadline deadline;
 };
 
 static void expire(struct deadline *deadline);
 static void save_changes(struct timer *timer);
 
 static struct schedule expiries = {.due = expire};
-static struct map changes;
-static struct list change_order;
+static struct list unsaved;
+static size_t unsaved_count;
+static int64_t last_row;
 static struct timer save_timer = {.run = save_changes};
 
-static void save(struct tenant *tenant, struct bytes topic)
+static void cancel_saving(struct slot *slot)
 {
-    struct parcel *parcel = trie_get(&tenant->retained, topic);
-    if (parcel)
-        store_write(
-            journal_store(),
-            "INSERT INTO retained VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET parcel = excluded.parcel",
-            SQL_TEXT(tenant->name), SQL_TEXT(topic), SQL_BLOB(parcel_pack(parcel)));
-    else
-        store_write(journal_store(), "DELETE FROM retained WHERE tenant = ? AND topic = ?",
-                    SQL_TEXT(tenant->name), SQL_TEXT(topic));
+    if (!list_holds(&unsaved, &slot->node))
+        return;
+    list_remove(&unsaved, &slot->node);
+    unsaved_count--;
+}
+
+static void save(struct slot *slot)
+{
+    cancel_saving(slot);
+    if (!slot->row)
+        slot->row = ++last_row;
+    store_write(journal_store(), "REPLACE INTO retained VALUES (?, ?)", SQL_INT(slot->row),
+                SQL_BLOB(parcel_pack(slot->parcel)));
+}
+
+/* Never put off: the topic's next message gets another row, and this one must not outlive that. */
+static void delete_row(int64_t row)
+{
+    if (!row)
+        return;
+    store_write(journal_store(), "DELETE FROM retained WHERE number = ?", SQL_INT(row));
+    journal_ask_soon();
 }
 
 static void save_oldest(size_t most)
 {
-    for (struct change *change; most-- && (change = LIST_HEAD_ITEM(&change_order, change, node));) {
-        struct bytes tenant = change->key;
-        struct bytes topic = bytes_cut(&tenant, '\0');
-        save(tenant_get(tenant), topic);
-        list_remove(&change_order, &change->node);
-        map_remove(&changes, &change->key);
-        bytes_free(change->key);
-        free(change);
-    }
+    while (most-- && unsaved.first)
+        save(LIST_HEAD_ITEM(&unsaved, slot, node));
 }
 
 void retained_save(void)
@@ -57,62 +68,70 @@ static void save_changes(struct timer *timer)
         save_oldest(CHANGES_PER_STEP);
         journal_ask();
     }
-    if (changes.count)
-        timer_start(timer, changes.count >= CHANGES_PER_STEP && !journal_is_full() ? STEP_MS : SAVE_EVERY_MS);
+    if (unsaved_count)
+        timer_start(timer, unsaved_count >= CHANGES_PER_STEP && !journal_is_full() ? STEP_MS : SAVE_EVERY_MS);
 }
 
-static void save_later(struct tenant *tenant, struct bytes topic)
+static void save_later(struct slot *slot)
 {
-    static struct buffer key;
-    buffer_clear(&key);
-    buffer_add(&key, topic);
-    buffer_add_char(&key, '\0');
-    buffer_add(&key, tenant->name);
-    if (map_find(&changes, buffer_bytes(&key)))
+    if (list_holds(&unsaved, &slot->node))
         return;
-    struct change *change = NEW(change);
-    change->key = bytes_copy(buffer_bytes(&key));
-    map_add(&changes, &change->key);
-    list_append(&change_order, &change->node);
-    if (changes.count == CHANGES_PER_STEP)
+    list_append(&unsaved, &slot->node);
+    if (++unsaved_count == CHANGES_PER_STEP)
         timer_start(&save_timer, STEP_MS);
     else if (!timer_is_running(&save_timer))
         timer_start(&save_timer, SAVE_EVERY_MS);
 }
 
-/* Takes over the hold on `parcel`, which may be NULL. Returns whether anything changed. */
-static bool replace(struct tenant *tenant, struct bytes topic, struct parcel *parcel)
+/* Takes over the hold on `parcel`, which may be NULL, and gives back the hold on the last one. */
+static struct parcel *swap(struct tenant *tenant, struct bytes topic, struct parcel *parcel)
 {
     struct parcel *old = trie_get(&tenant->retained, topic);
-    bool changed = old || parcel;
     figures.retained += (uint64_t)(!old - !parcel);
     tenant->retained_count += (uint32_t)(!old - !parcel);
     tenant->retained_bytes += (parcel ? parcel_size(parcel) : 0) - (old ? parcel_size(old) : 0);
     trie_set(&tenant->retained, topic, parcel);
-    if (parcel && parcel->expires)
-        schedule_set(&expiries, &parcel->deadline, parcel->expires);
-    if (old)
-        schedule_cancel(&expiries, &old->deadline);
+    return old;
+}
+
+/* Takes over the hold. */
+static struct slot *keep(struct tenant *tenant, struct parcel *parcel)
+{
+    struct parcel *old = swap(tenant, parcel->message.topic, parcel);
+    struct slot *slot = parcel->slot = old ? old->slot : NEW(slot);
+    slot->parcel = parcel;
+    if (parcel->expires)
+        schedule_set(&expiries, &slot->deadline, parcel->expires);
+    else
+        schedule_cancel(&expiries, &slot->deadline);
     parcel_drop(old);
-    return changed;
+    return slot;
+}
+
+void retained_remove(struct tenant *tenant, struct bytes topic)
+{
+    struct parcel *old = swap(tenant, topic, NULL);
+    if (!old)
+        return;
+    cancel_saving(old->slot);
+    schedule_cancel(&expiries, &old->slot->deadline);
+    delete_row(old->slot->row);
+    free(old->slot);
+    parcel_drop(old);
 }
 
 static void expire(struct deadline *deadline)
 {
-    const struct message *message = &CONTAINER_OF(deadline, parcel, deadline)->message;
-    struct tenant *tenant = tenant_get(message->origin.tenant);
-    save_later(tenant, message->topic);
-    replace(tenant, message->topic, NULL);
+    const struct message *message = &CONTAINER_OF(deadline, slot, deadline)->parcel->message;
+    retained_remove(tenant_get(message->origin.tenant), message->topic);
 }
 
 void retained_put(struct tenant *tenant, struct parcel *parcel)
 {
-    struct bytes topic = parcel->message.topic;
-    bool changed = replace(tenant, topic, parcel->message.payload.len ? parcel_hold(parcel) : NULL);
-    if (parcel_qos(parcel))
-        save(tenant, topic);
-    else if (changed)
-        save_later(tenant, topic);
+    if (parcel->message.payload.len)
+        (parcel_qos(parcel) ? save : save_later)(keep(tenant, parcel_hold(parcel)));
+    else
+        retained_remove(tenant, parcel->message.topic);
 }
 
 struct parcels {
@@ -129,20 +148,26 @@ void retained_clear(struct tenant *tenant)
     struct parcels parcels = {0};
     trie_each(&tenant->retained, collect, &parcels);
     VECTOR_EACH(parcel, &parcels.all)
-        replace(tenant, (*parcel)->message.topic, NULL);
+        retained_remove(tenant, (*parcel)->message.topic);
     free(parcels.all.items);
-    store_write(journal_store(), "DELETE FROM retained WHERE tenant = ?", SQL_TEXT(tenant->name));
 }
 
 static void load_one(void *context, const struct value *columns)
 {
     (void)context;
-    struct parcel *parcel = parcel_unpack(value_bytes(columns[0]));
-    if (parcel)
-        replace(tenant_get(parcel->message.origin.tenant), parcel->message.topic, parcel);
+    last_row = columns[0].integer;
+    struct parcel *parcel = parcel_unpack(value_bytes(columns[1]));
+    if (!parcel) { /* damaged, for which the store has raised an alarm */
+        delete_row(last_row);
+        return;
+    }
+    struct slot *slot = keep(tenant_get(parcel->message.origin.tenant), parcel);
+    delete_row(slot->row); /* damage can bring an older one back */
+    slot->row = last_row;
 }
 
 bool retained_load(struct error *err)
 {
-    return store_scan(journal_store(), "SELECT parcel FROM retained", load_one, NULL, err);
+    return store_scan(journal_store(), "SELECT number, parcel FROM retained ORDER BY number", load_one, NULL,
+                      err);
 }

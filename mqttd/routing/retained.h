@@ -10,5 +10,6 @@ MUST_USE bool retained_load(struct error *err);
 /* An empty payload removes the topic's message. At QoS 1 or 2 the change is in the next commit;
  * at QoS 0 a topic's last change is stored every few seconds. */
 void retained_put(struct tenant *tenant, struct parcel *parcel);
-void retained_clear(struct tenant *tenant); /* in the next commit */
-void retained_save(void);                   /* adds the changes that wait to the next commit */
+void retained_remove(struct tenant *tenant, struct bytes topic); /* in the next commit */
+void retained_clear(struct tenant *tenant);                      /* in the next commit */
+void retained_save(void); /* adds the changes that wait to the next commit */

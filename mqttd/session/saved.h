@@ -1,6 +1,7 @@
 /* saved: what only a persistent session has, and its row in the store. */
 #pragma once
 
+#include "mqttd/schedule.h"
 #include "mqttd/session/session.h"
 
 struct saved {

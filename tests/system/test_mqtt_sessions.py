@@ -1,4 +1,6 @@
 """Persistent sessions and retained messages, across disconnects and SIGKILL."""
+from pathlib import Path
+
 import pytest
 
 from support import wait_until
@@ -183,6 +185,29 @@ def test_retained_messages_survive(broker, restart):
     client = broker.mqtt()
     client.subscribe("#")
     assert [(each.topic, each.payload, each.retain) for each in client.drain()] == [("kept", b"new", True)]
+
+
+def test_a_retained_topic_stays_as_it_was_last_acknowledged(broker):
+    steps = {"gone": [("x", 1), ("", 0), ("", 1)], "again": [("x", 1), ("", 0), ("y", 1), ("", 1)],
+             "back": [("x", 1), ("", 0), ("y", 0), ("z", 1)], "twice": [("x", 1), ("y", 1)]}
+    for _ in range(2):
+        publisher = broker.mqtt()
+        for topic, payload, qos in ((topic, *step) for topic in steps for step in steps[topic]):
+            publisher.publish(topic, payload, qos, retain=True)
+        broker.kill("mqttd")
+        client = broker.wait_ready().mqtt()
+        client.subscribe("#")
+        assert {each.topic: each.payload for each in client.drain()} == {"back": b"z", "twice": b"y"}
+
+
+def test_new_retained_topics_cost_the_disk_little_in_whatever_order_they_come(broker):
+    client = broker.mqtt()
+    for group in range(100):
+        client.send(b"".join(client.publish_packet(f"{number * 2654435761 % 2**32:x}", "x", 1, retain=True)
+                             for number in range(group * 500, group * 500 + 500)))
+        assert all(client.read().reason < 0x80 for _ in range(500))
+    written = Path(f"/proc/{broker.pid('mqttd')}/io").read_text().split("wchar:")[1].split()[0]
+    assert int(written) / 50_000 < 600
 
 
 def test_a_retained_qos_0_message_reaches_the_disk_by_itself(broker):
