@@ -8,4 +8,4 @@ struct gathering *gathering_open(const struct rule *rule, size_t step);
 void gathering_close(struct gathering *gathering); /* sends what it has */
 
 void gathering_add(struct gathering *gathering, const struct emission *emission, struct id key,
-                   struct value row);
+                   struct value columns);

@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 TEMPLATE = '{"a": ${r1}, "b": "${payload.a.0}/${.}${$}"}' + (
-    '{{range $k, $v := .}}{{if eq $k "a"}}{{printf "%5.1f" $v}}{{else}}{{index . 0 | toJson -}} {{end}}{{end}}')
+    '{{range $k, $v := .}}{{if eq $k "a"}}{{printf "%5.1f" $v}}'
+    '{{else}}{{index . 0 | toJson -}} {{end}}{{end}}')
 
 for case in map(json.loads, Path(sys.argv[1]).read_text().splitlines()):
     sql = " ".join(case["sql"].split())

@@ -7,6 +7,7 @@ pytest.register_assert_rewrite("support")
 
 from support import HttpTarget, Redis, Weir  # noqa: E402
 from support.listeners import Listeners  # noqa: E402
+from support.mosquitto import Mosquitto  # noqa: E402
 from support.pki import Pki  # noqa: E402
 
 INSTANCES = pytest.StashKey[list]()
@@ -97,6 +98,16 @@ def start_redis(cleanup):
 @pytest.fixture
 def redis(start_redis):
     return start_redis()
+
+
+@pytest.fixture
+def start_mosquitto(cleanup):
+    return lambda *lines, **options: cleanup.enter_context(closing(Mosquitto(*lines, **options))).start()
+
+
+@pytest.fixture
+def mosquitto(start_mosquitto):
+    return start_mosquitto()
 
 
 @pytest.hookimpl(hookwrapper=True)

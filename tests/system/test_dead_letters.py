@@ -48,7 +48,8 @@ def test_letters_are_paged_filtered_and_deleted(weir, target):
     page = weir.api.get("dead_letters?rule=a&limit=10&page=3")
     assert [each["row"]["n"] for each in page["data"]] == list(range(20, 25)) and page["meta"]["count"] == 25
     assert len(letters(weir, 3, "action=http:b")) == 3
-    assert weir.api.delete(f"dead_letters/{everything[0]['id']}")["count"] == 1
+    first_of_a = next(each for each in everything if each["rule"] == "a")
+    assert weir.api.delete(f"dead_letters/{first_of_a['id']}")["count"] == 1
     assert weir.api.delete("dead_letters?rule=b")["count"] + len(letters(weir, 24, "rule=a")) == 27
 
 
