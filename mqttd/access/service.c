@@ -37,7 +37,7 @@ static struct {
     struct arena arena;
     const struct template *url;
     struct templates headers, body;
-    bool sees_username;
+    bool sees_client, sees_username;
     size_t pending, pending_bytes;
     struct map cache;
     struct list answers; /* oldest first */
@@ -56,6 +56,7 @@ static const struct template *compile(const char *text, enum template_place plac
         !secret_resolve(&config->secrets, resolved, &service.arena, &resolved, err))
         return NULL;
     text = arena_copy(&service.arena, resolved).data;
+    service.sees_client |= strstr(text, "${") != NULL;
     service.sees_username |= facts_are_used(text, "username");
     return facts_compile(&service.arena, text, place, ALL_FACTS, err);
 }
@@ -73,6 +74,14 @@ static bool compile_all(struct text_map map, enum template_place place, struct t
     return true;
 }
 
+/* A GET has no body, so it is easily left to ask the same for everyone. */
+static bool check_request(struct error *err)
+{
+    return service.sees_client || error_set(err, ERR_INVALID,
+                                            "the request says nothing of the client: put ${username} and "
+                                            "${password} in the url or a header, or in the body of a POST");
+}
+
 bool service_start(struct error *err)
 {
     const struct auth_http_settings *settings = &config->auth.http;
@@ -81,7 +90,7 @@ bool service_start(struct error *err)
     service.url = compile(settings->url, PLACE_URL, err);
     return (service.url && compile_all(settings->headers, PLACE_HEADER, &service.headers, err) &&
             (settings->method == AUTH_GET || compile_all(settings->body, PLACE_TEXT, &service.body, err)) &&
-            web_start(err)) ||
+            check_request(err) && web_start(err)) ||
            error_prefix(err, "auth.http");
 }
 
