@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa, utils
-from support import wait_until
+from support import HOST, PATIENCE, wait_until
 from support.access import (BAD_CREDENTIALS, NOT_AUTHORIZED, UNAVAILABLE, add_acl, add_user, farewell,
                             may_publish, rule, verdict)
+from support.local import BUILD, free_port
 from support.packets import CONNACK
 
 SECRET = "a secret of some thirty-two bytes"
@@ -24,6 +25,10 @@ def number(value, size=None):
     return value.to_bytes(size or (value.bit_length() + 7) // 8, "big")
 
 
+def size_of(key):
+    return (key.curve.key_size + 7) // 8
+
+
 def sign(algorithm, key, data):
     if algorithm in ("none", "EdDSA"):
         return key.sign(data) if key else b"unsigned"
@@ -31,7 +36,7 @@ def sign(algorithm, key, data):
     if algorithm[0] == "H":
         return hmac.digest(key.encode(), data, digest.name)
     if algorithm[0] == "E":
-        return b"".join(number(half, 32)
+        return b"".join(number(half, size_of(key))
                         for half in utils.decode_dss_signature(key.sign(data, ec.ECDSA(digest))))
     pss = padding.PSS(padding.MGF1(digest), digest.digest_size)
     return key.sign(data, pss if algorithm[0] == "P" else padding.PKCS1v15(), digest)
@@ -46,7 +51,8 @@ def login(algorithm="HS256", key=SECRET, kid=None, **claims):
 @pytest.fixture(scope="module")
 def keys():
     return {"RS256": rsa.generate_private_key(65537, 2048), "ES256": ec.generate_private_key(ec.SECP256R1()),
-            "EdDSA": ed25519.Ed25519PrivateKey.generate()}
+            "ES384": ec.generate_private_key(ec.SECP384R1()),
+            "ES512": ec.generate_private_key(ec.SECP521R1()), "EdDSA": ed25519.Ed25519PrivateKey.generate()}
 
 
 def jwk(algorithm, key):
@@ -54,9 +60,9 @@ def jwk(algorithm, key):
         raw = key.public_key().public_bytes(serialization.Encoding.Raw, serialization.PublicFormat.Raw)
         return {"kty": "OKP", "crv": "Ed25519", "x": text(raw)}
     numbers = key.public_key().public_numbers()
-    if algorithm == "ES256":
-        return {"kty": "EC", "crv": "P-256", "x": text(number(numbers.x, 32)),
-                "y": text(number(numbers.y, 32))}
+    if algorithm[0] == "E":
+        return {"kty": "EC", "crv": f"P-{key.curve.key_size}", "x": text(number(numbers.x, size_of(key))),
+                "y": text(number(numbers.y, size_of(key)))}
     return {"kty": "RSA", "n": text(number(numbers.n)), "e": text(number(numbers.e))}
 
 
@@ -129,7 +135,7 @@ def test_a_key_set_is_fetched_again_for_a_new_key(start_weir, target, keys):
     listed = [{**jwk(name, key), "kid": name} for name, key in keys.items()]
     target.respond = lambda request: (200, {}, json.dumps({"keys": listed}).encode())
     weir = start_weir({"auth.jwt.jwks_url": f"{target.url}/keys"})
-    assert [verdict(weir, **login(name, key, kid=name)) for name, key in keys.items()] == [0] * 3
+    assert [verdict(weir, **login(name, key, kid=name)) for name, key in keys.items()] == [0] * 5
     assert verdict(weir, **login("RS256", keys["RS256"], kid="ES256")) == BAD_CREDENTIALS
 
     newer = ec.generate_private_key(ec.SECP256R1())
@@ -137,6 +143,31 @@ def test_a_key_set_is_fetched_again_for_a_new_key(start_weir, target, keys):
     wait_until(lambda: verdict(weir, **login("ES256", newer, kid="newer")) == 0, "the new key to be taken")
     assert len(target.requests) == 2
     assert verdict(weir, **login("ES256", keys["ES256"], kid="ES256")) == BAD_CREDENTIALS
+
+
+@pytest.mark.parametrize("certificate, trusted, outcome", [
+    ("server", True, 0), ("server", False, BAD_CREDENTIALS), ("named", True, BAD_CREDENTIALS)])
+def test_a_key_set_is_taken_only_from_a_server_that_is_vouched_for(start_weir, start_target, pki, keys,
+                                                                   certificate, trusted, outcome):
+    target = start_target(tls=pki.server_context(certificate))
+    target.respond = lambda request: (200, {}, json.dumps({"keys": [jwk("ES384", keys["ES384"])]}).encode())
+    weir = start_weir({"auth.jwt": {"jwks_url": target.url, "ca_file": pki / "ca.pem" if trusted else None}})
+    assert verdict(weir, **login("ES384", keys["ES384"])) == outcome
+
+
+def test_a_service_may_be_asked_by_get_over_https(start_weir, start_target, pki):
+    target = start_target(tls=pki.server_context("server"))
+    target.respond = lambda request: 204 if request.path == "/?u=dev&p=a%26b" else 403
+    weir = start_weir({"auth.http": {"url": target.url + "/?u=${username}&p=${password}", "method": "get",
+                                     "ca_file": pki / "ca.pem"}})
+    assert [verdict(weir, username="dev", password=each) for each in ("a&b", "c")] == [0, BAD_CREDENTIALS]
+    assert {(request.method, request.body) for request in target.requests} == {("GET", b"")}
+
+
+def test_a_service_that_is_told_nothing_of_the_client_stops_the_start(make_weir):
+    weir = make_weir({"auth.http": {"url": f"http://{HOST}:{free_port()}/login", "method": "get"}})
+    assert weir.launch(BUILD / "mqttd/mqttd", "--config", weir.config).wait(PATIENCE) != 0
+    assert "auth.http" in weir.log and "${password}" in weir.log
 
 
 def test_a_service_decides_and_its_answers_are_kept_within_bounds(start_weir, target):

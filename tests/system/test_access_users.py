@@ -11,12 +11,13 @@ from support.access import (BAD_CREDENTIALS, NOT_AUTHORIZED, QUOTA_EXCEEDED, UNA
 from support.mqtt import Client, Will
 from support.packets import CONNACK
 
-# Of "opensesame", by mosquitto_passwd.
+# Of "opensesame", by mosquitto_passwd and by libargon2.
 IMPORTED = [
     "$6$n8DVDhf26JquARrH$"
     "o5+P+b5tKDtoA9xgOOtPEj34oiCelvn44oBL5hA2vtVPK9Z0LUpfC8ObtOerZvW+wVdc9qTfkSNNfQk1RISP1w==",
     "$7$101$JDOEmsivYcCrcqxw$"
     "k0x5hkBoL8W9OC+/JUx2sTZuZ50IipwEJIz3CBPT+Yhfqq23vtGwHPZhWdRo+b1PEBIQ77L2NYNrtgosttKnKQ==",
+    "$argon2id$v=19$m=4096,t=3,p=4$c2l4dGVlbiBieXRlIHNhbA$sPnwWJ6ZsYR+GRws1aB0RUqymIWqH4rTtT7Szlfblqs",
 ]
 
 

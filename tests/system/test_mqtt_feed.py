@@ -1,4 +1,5 @@
 """The feed from mqttd to the rules, while ruled is away or behind, and across crashes."""
+import shutil
 import signal
 
 import pytest
@@ -138,3 +139,15 @@ def test_a_feed_at_the_disk_bound_drains_and_takes_what_waited(start_weir):
         client.ping()
     assert client.expect(PUBACK).id == sent + 1
     wait_for_rows(weir, sent + 1)
+
+
+def test_a_new_ruled_takes_the_feed_from_one_that_is_not_missed_yet(start_weir, make_weir):
+    weir = with_rule(start_weir({"node.socket_dir": "sockets"}))
+    weir.mqtt().publish("in", "before", 1)
+    wait_for_rows(weir, 1)
+    weir.freeze("ruled")
+    weir.mqtt().publish("in", "meanwhile", 1)
+    other = make_weir({"node.socket_dir": weir.dir / "sockets"}, only=["ruled"])
+    shutil.copytree(weir.data_dir, other.data_dir)
+    other.start()
+    assert output(weir) == ["before", "meanwhile"]

@@ -24,6 +24,14 @@ class Pki:
     def issue_server(self, name):
         self.issue(name, "-addext", "subjectAltName=IP:127.0.0.1,IP:::1")
 
+    def server_context(self, name, clients_of=None):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(self / f"{name}.pem", self / f"{name}.key")
+        if clients_of:
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_verify_locations(self / f"{clients_of}.pem")
+        return context
+
     def client_context(self, certificate=None):
         context = ssl.create_default_context(cafile=self / "ca.pem")
         if certificate:
