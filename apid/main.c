@@ -2,6 +2,7 @@
 #include "apid/daemons.h"
 #include "apid/http/server.h"
 #include "apid/model/config.h"
+#include "apid/model/webhook.h"
 #include "apid/routes.h"
 #include "common/daemon.h"
 #include "common/loop.h"
@@ -15,7 +16,8 @@ static bool serve(const struct settings *settings, struct error *err)
 static bool start(const struct settings *settings, const char *instance, struct error *err)
 {
     (void)instance;
-    return config_open(settings->node.data_dir, err) && daemons_connect(settings, config_link_changed, err) &&
+    return config_open(settings->node.data_dir, err) && webhook_impose(&settings->webhook, err) &&
+           daemons_connect(settings, config_link_changed, err) &&
            (!settings->listeners.api.enabled || serve(settings, err));
 }
 

@@ -20,6 +20,7 @@ static const struct route routes[] = {
     {"POST", V1 "/rules", rules_v1_create, ADMINISTRATOR, "Create a rule.", CHANGES},
     {"POST", V1 "/rules/test", dry_run_v1, ADMINISTRATOR, "Try SQL on one message."},
     {"GET", V1 "/rules/functions", rules_v1_functions, VIEWER, "List the SQL functions."},
+    {"GET", V1 "/rules/sources", events_v1_list, VIEWER, "List the events and their columns."},
     {"GET", V1 "/rules/{id}", rules_v1_read, VIEWER, "Show a rule."},
     {"DELETE", V1 "/rules/{id}", rules_delete, ADMINISTRATOR, "Delete a rule.", CHANGES},
     {"GET", V1 "/connectors", connectors_v1_list, VIEWER, "List the v1 connectors."},
@@ -35,6 +36,7 @@ static const struct route routes[] = {
     {"PUT", V5 "/rules/{id}/metrics/reset", metrics_reset_rule, ADMINISTRATOR, "Zero a rule's counters."},
     {"POST", V5 "/rules/{id}/test", dry_run_stored, ADMINISTRATOR, "Try a rule on one message."},
     {"POST", V5 "/rule_test", dry_run_v5, ADMINISTRATOR, "Try SQL on one message."},
+    {"GET", V5 "/rule_events", events_list, VIEWER, "List the events, with samples."},
     {"GET", V5 "/rule_engine", node_engine_read, VIEWER, "Show the rule engine's settings."},
     {"PUT", V5 "/rule_engine", node_engine_update, ADMINISTRATOR, "Confirm the rule engine's settings."},
 
@@ -108,6 +110,24 @@ static const struct route routes[] = {
     {"GET", V5 "/mt/ns/{id}/client_count", tenants_count_clients, VIEWER, "Count them."},
     {"POST", V5 "/mt/ns/{id}/kick_all_clients", tenants_kick_clients, ADMINISTRATOR, "Disconnect them."},
 
+    {"GET", V1 "/clients", clients_v1_list, VIEWER, "List the ids of the connected clients."},
+    {"GET", V5 "/clients", clients_list, VIEWER, "List the clients, by page.", .takes_repeats = true},
+    {"POST", V5 "/clients/kickout/bulk", clients_kick_many, ADMINISTRATOR, "Kick several clients.",
+     .takes_array = true},
+    {"GET", V5 "/clients/{id}", clients_read, VIEWER, "Show a client."},
+    {"DELETE", V5 "/clients/{id}", clients_kick, ADMINISTRATOR, "Disconnect a client and end its session."},
+    {"GET", V5 "/clients/{id}/subscriptions", clients_subscriptions, VIEWER, "A client's subscriptions."},
+    {"POST", V5 "/clients/{id}/subscribe", clients_subscribe, ADMINISTRATOR, "Subscribe a client."},
+    {"POST", V5 "/clients/{id}/unsubscribe", clients_unsubscribe, ADMINISTRATOR, "Unsubscribe a client."},
+    {"GET", V5 "/subscriptions", subscriptions_list, VIEWER, "List the subscriptions, by page."},
+    {"POST", V5 "/publish", messages_publish, PUBLISHER, "Publish a message."},
+    {"POST", V5 "/publish/bulk", messages_publish_many, PUBLISHER, "Publish several, in order.",
+     .takes_array = true},
+    {"GET", V5 "/mqtt/retainer/messages", retained_list, VIEWER, "List the retained messages, by page."},
+    {"DELETE", V5 "/mqtt/retainer/messages", retained_clear, ADMINISTRATOR, "Delete them all."},
+    {"GET", V5 "/mqtt/retainer/message/{topic}", retained_read, VIEWER, "Show a retained message."},
+    {"DELETE", V5 "/mqtt/retainer/message/{topic}", retained_delete, ADMINISTRATOR, "Delete one."},
+
     {"GET", V5 "/alarms", alarms_list, VIEWER, "List every daemon's alarms, by page."},
     {"DELETE", V5 "/alarms", alarms_forget, ADMINISTRATOR, "Forget the alarms that have ended."},
     {"GET", V5 "/workers", node_workers, VIEWER, "List the sinkd workers and what each has done."},
@@ -164,6 +184,7 @@ static bool read_placeholders(struct request *request)
         builder_append(&placeholders, (struct bytes){wanted.data + 1, wanted.len - 2}, decoded);
     }
     request->placeholders = placeholders.value;
+    request->takes_repeats = request->route->takes_repeats;
     return true;
 }
 

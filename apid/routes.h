@@ -12,6 +12,7 @@ struct route {
     const char *doc;
     enum object_kind subject; /* for a handler that serves several kinds */
     bool changes;             /* the configuration, so it waits for its turn */
+    bool takes_repeats;       /* see request.h */
     bool takes_array;         /* as its body, where others take an object */
 };
 

@@ -6,6 +6,7 @@
 #include "common/address.h"
 #include "common/bridge/bridge.h"
 #include "common/file.h"
+#include "common/topic.h"
 
 const char *const dialect_names[] = {"payload", "emqx", "stream", NULL};
 const char *const topic_dialect_names[] = {"payload", "emqx", NULL};
@@ -215,6 +216,53 @@ static const struct field sinkd_fields[] = {
     {0},
 };
 
+const char *const webhook_encoding_names[] = {"plain", "base64", "base62", NULL};
+
+static bool check_webhook_topic(struct bytes filter, struct error *err)
+{
+    return topic_check_filter(filter, err) &&
+           (!topic_is_reserved(filter) || error_set(err, ERR_INVALID, "no client publishes there"));
+}
+
+static const struct field webhook_rule_fields[] = {
+    FIELD(webhook_rule, event, .required = true,
+          .choices = CHOICES("on_client_connack", "on_client_disconnected", "on_message_publish"),
+          .doc = "What to post."),
+    FIELD(webhook_rule, topic, .check = check_webhook_topic,
+          .doc = "For on_message_publish: a topic filter. By default, `#`."),
+    {0},
+};
+
+static const struct field webhook_body_fields[] = {
+    FIELD(webhook_body, encoding, .choices = webhook_encoding_names, .preset = "plain",
+          .doc = "How a payload is written in the body."),
+    {0},
+};
+
+static const struct field webhook_fields[] = {
+    FIELD(webhook_settings, url, .referable = true,
+          .doc = "Where events are posted, or a secret's reference."),
+    FIELD(webhook_settings, headers, .referable = true,
+          .doc = "Sent with every request. A value may be a secret's reference."),
+    FIELD(webhook_settings, body, .fields = webhook_body_fields),
+    FIELD(webhook_settings, pool_size, .preset = "32", .min = 1, .max = 1024,
+          .doc = "Most requests under way from one worker."),
+    FIELD(webhook_settings, events, .fields = webhook_rule_fields, .item_size = sizeof(struct webhook_rule),
+          .doc = "The events to post."),
+    {0},
+};
+
+static bool check_webhook(const struct webhook_settings *webhook, struct error *err)
+{
+    const struct webhook_rule *rules = webhook->events.items;
+    for (size_t i = 0; i < webhook->events.count; i++)
+        if (rules[i].topic && rules[i].event != ON_MESSAGE_PUBLISH)
+            return error_set(err, ERR_INVALID, "webhook.events[%zu].topic: is only for on_message_publish",
+                             i);
+    return webhook->url || !webhook->events.count ||
+           error_set(err, ERR_INVALID, "webhook.url: is required with webhook.events");
+}
+
 const struct field settings_fields[] = {
     FIELD(settings, node, .fields = node_fields),
     FIELD(settings, listeners, .fields = listeners_fields),
@@ -228,6 +276,7 @@ const struct field settings_fields[] = {
     FIELD(settings, streams, .fields = streams_fields),
     FIELD(settings, sink, .fields = cache_fields),
     FIELD(settings, sinkd, .fields = sinkd_fields),
+    FIELD(settings, webhook, .fields = webhook_fields),
     FIELD(settings, secrets, .fields = secrets_fields),
     {0},
 };
@@ -267,7 +316,7 @@ const struct settings *settings_load(struct arena *arena, const char *path, stru
     struct value document;
     if (!bridge_parse_toml(&scratch, text, &document, &lines, err) ||
         !fields_load(settings_fields, document, arena, settings, err) ||
-        !check_listeners(&settings->listeners, err)) {
+        !check_webhook(&settings->webhook, err) || !check_listeners(&settings->listeners, err)) {
         add_line(lines.value, err);
         error_prefix(err, "%s", path ? path : "default settings");
         return NULL;

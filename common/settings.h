@@ -122,6 +122,25 @@ struct sinkd_settings {
     const char *connect, *server_key, *secret_key_file;
 };
 
+enum webhook_event { ON_CLIENT_CONNACK, ON_CLIENT_DISCONNECTED, ON_MESSAGE_PUBLISH, WEBHOOK_EVENTS };
+enum webhook_encoding { WEBHOOK_PLAIN, WEBHOOK_BASE64, WEBHOOK_BASE62 };
+extern const char *const webhook_encoding_names[];
+
+struct webhook_rule {
+    enum webhook_event event;
+    const char *topic;
+};
+
+struct webhook_settings {
+    const char *url;
+    struct text_map headers;
+    struct webhook_body {
+        enum webhook_encoding encoding;
+    } body;
+    int64_t pool_size;
+    struct tables events; /* of struct webhook_rule */
+};
+
 struct settings {
     struct node_settings node;
     struct listeners_settings listeners;
@@ -135,6 +154,7 @@ struct settings {
     struct streams_settings streams;
     struct cache_settings sink;
     struct sinkd_settings sinkd;
+    struct webhook_settings webhook;
     struct secrets_settings secrets;
 };
 

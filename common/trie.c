@@ -125,3 +125,30 @@ void trie_each(const struct trie *trie, trie_visitor *visit, void *context)
 {
     match_filter(trie, BYTES("#"), false, visit, context);
 }
+
+/* A level's place is 0 before its own item, and after that one more than the slot of the child being walked.
+ */
+static void *next_below(const struct trie *trie, size_t *place)
+{
+    if (place[0] == 0) {
+        place[0] = 1;
+        place[1] = 0;
+        if (trie->item)
+            return trie->item;
+    }
+    size_t after = place[0] - 1;
+    for (struct branch *child; (child = MAP_ITEM(map_next(&trie->children, &after), branch, level));) {
+        place[0] = after;
+        void *item = next_below(&child->trie, place + 1);
+        if (item)
+            return item;
+        place[0] = after + 1;
+        place[1] = 0;
+    }
+    return NULL;
+}
+
+void *trie_next(const struct trie *trie, struct trie_cursor *cursor)
+{
+    return next_below(trie, cursor->places);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/map.h"
+#include "common/topic.h"
 
 struct trie {
     void *item;
@@ -22,3 +23,11 @@ void trie_match_name(const struct trie *trie, struct bytes name, trie_visitor *v
 void trie_match_filter(const struct trie *trie, struct bytes filter, trie_visitor *visit, void *context);
 /* In a trie of names: visits all, also those that start with "$". */
 void trie_each(const struct trie *trie, trie_visitor *visit, void *context);
+
+/* A place in a trie of names; {0} is the start. It stays safe to use while the trie changes, though items may
+ * then be missed or met twice. */
+struct trie_cursor {
+    size_t places[TOPIC_MAX_LEVELS + 2];
+};
+
+void *trie_next(const struct trie *trie, struct trie_cursor *cursor); /* NULL at the end */

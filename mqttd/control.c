@@ -3,6 +3,8 @@
 #include "common/alarm.h"
 #include "mqttd/access/calls.h"
 #include "mqttd/access/directory.h"
+#include "mqttd/admin/admin.h"
+#include "mqttd/admin/calls.h"
 #include "mqttd/client/stall.h"
 #include "mqttd/config.h"
 #include "mqttd/events/report.h"
@@ -14,28 +16,6 @@
 
 static struct link *control_link;
 static struct peer *ruled;
-
-struct late_reply {
-    struct waiter waiter;
-    struct call *call;
-};
-
-static void send_late_reply(struct waiter *waiter)
-{
-    struct late_reply *late = CONTAINER_OF(waiter, late_reply, waiter);
-    call_reply(late->call, UNDEFINED);
-    free(late);
-}
-
-static void reply_after_commit(struct call *call, uint64_t ticket)
-{
-    struct late_reply *late = NEW(late_reply);
-    *late = (struct late_reply){.waiter.run = send_late_reply, .call = call};
-    if (journal_has(ticket))
-        send_late_reply(&late->waiter);
-    else
-        journal_wait(&late->waiter, ticket);
-}
 
 static const struct copy {
     const char *name;
@@ -63,7 +43,7 @@ static void apply_catalog(void *context, struct call *call, struct value argumen
     struct error err;
     const struct copy *copy = find_copy(arguments, &err);
     if (copy && copy->apply(arguments, &err))
-        reply_after_commit(call, copy->ticket());
+        reply_after_commit(call, copy->ticket(), UNDEFINED);
     else
         call_fail(call, &err);
 }
@@ -117,9 +97,22 @@ static const struct method methods[] = {
     {"alarms.report", report_peers_alarm},
     {"catalog.apply", apply_catalog},
     {"catalog.snapshot", snapshot_catalog},
+    {"clients.ids", admin_list_client_ids},
+    {"clients.kick", admin_kick},
+    {"clients.list", admin_list_clients},
+    {"clients.read", admin_read_client},
     {"feed.block", block_feed},
     {"feed.tick", tick_feed},
+    {"publish", admin_publish},
+    {"retained.clear", admin_clear_retained},
+    {"retained.delete", admin_delete_retained},
+    {"retained.list", admin_list_retained},
+    {"retained.read", admin_read_retained},
     {"status", report_status},
+    {"subscriptions.add", admin_subscribe},
+    {"subscriptions.list", admin_list_subscriptions},
+    {"subscriptions.read", admin_read_subscriptions},
+    {"subscriptions.remove", admin_unsubscribe},
     {"tenant.clients", call_tenant_clients},
     {"tenant.count", call_tenant_count},
     {"tenant.kick", call_tenant_kick},

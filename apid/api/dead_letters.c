@@ -31,14 +31,6 @@ static struct value arguments_of(struct arena *arena, const struct filter *filte
                   {"since", if_given(filter->since)}, {"until", if_given(filter->until)});
 }
 
-static bool reply_page(struct request *request, struct value result)
-{
-    struct page *page = request->state;
-    page->count = value_get(result, "count").integer;
-    page->data.value = value_get(result, "data");
-    return page_reply(request, page);
-}
-
 bool dead_letters_list(struct request *request)
 {
     struct arena *arena = &request->arena;
@@ -46,10 +38,8 @@ bool dead_letters_list(struct request *request)
     struct filter filter = {0};
     if (!page_open(request, page, filter_fields, &filter))
         return false;
-    struct value window =
-        OBJECT(arena, {"offset", value_int(page_offset(page))}, {"limit", value_int(page->limit)});
     return ask(request, ROLE_RULED, "dead_letters.list",
-               with_members(arena, arguments_of(arena, &filter), window), reply_page);
+               page_arguments(arena, page, arguments_of(arena, &filter)), page_reply_result);
 }
 
 static bool refuse_id(struct request *request)

@@ -1,4 +1,5 @@
 /* Trying a rule on one message. ruled's own evaluator does it, so a trial and a live rule cannot disagree. */
+#include "apid/api/events.h"
 #include "apid/api/handlers.h"
 #include "apid/daemons.h"
 #include "apid/model/rule.h"
@@ -13,7 +14,8 @@ struct sample {
 };
 
 static const struct field sample_fields[] = {
-    FIELD(sample, event_type, .choices = CHOICES("message_publish"), .doc = "What happened."),
+    FIELD(sample, event_type, .choices = CHOICES("message_publish"),
+          .doc = "Any other makes it an event; see events.h."),
     FIELD(sample, topic, .required = true, .check = topic_check_name, .doc = "The message's topic."),
     FIELD(sample, payload, .required = true,
           .doc = "A string is the payload itself; all else is sent as JSON."),
@@ -64,20 +66,29 @@ static bool load_trial(struct request *request, const struct field *fields, stru
     return true;
 }
 
-static bool run_trial(struct request *request, struct value rule, struct value context, result_fn *then)
+/* Turns a context into the one that `rule.test` takes. */
+static bool make_message(struct request *request, struct value *context)
 {
     struct arena *arena = &request->arena;
     struct sample sample = {0};
-    if (!request_load(request, sample_fields, context, &sample))
+    if (!request_load(request, sample_fields, *context, &sample))
         return false;
     if (sample.payload.type != VALUE_STRING)
         sample.payload = value_string(json_text(arena, sample.payload));
+    *context = OBJECT(arena, {"topic", value_text(sample.topic)}, {"payload", sample.payload},
+                      {"clientid", value_text(sample.clientid)}, {"username", value_text(sample.username)},
+                      {"qos", value_int(sample.qos)});
+    return true;
+}
+
+static bool run_trial(struct request *request, struct value rule, struct value context, result_fn *then)
+{
+    struct arena *arena = &request->arena;
+    if (!(events_is_sample(context) ? events_make_sample : make_message)(request, &context))
+        return false;
     if (!value_is_set(value_get(rule, "sql")) && !value_is_set(value_get(rule, "topic_filter")))
-        rule = value_with(arena, rule, "topic_filter", value_text(sample.topic));
-    struct value message = OBJECT(arena, {"topic", value_text(sample.topic)}, {"payload", sample.payload},
-                                  {"clientid", value_text(sample.clientid)},
-                                  {"username", value_text(sample.username)}, {"qos", value_int(sample.qos)});
-    return ask(request, ROLE_RULED, "rule.test", OBJECT(arena, {"rule", rule}, {"context", message}), then);
+        rule = value_with(arena, rule, "topic_filter", value_get(context, "topic"));
+    return ask(request, ROLE_RULED, "rule.test", OBJECT(arena, {"rule", rule}, {"context", context}), then);
 }
 
 /* An array for a FOREACH, else the one row; null without a match. */
@@ -133,7 +144,9 @@ static bool run_v5_trial(struct request *request, struct value rule, struct valu
         return run_trial(request, rule, context, answer_v5);
     struct value samples =
         OBJECT(arena, {"topic", value_text("t/a")}, {"payload", value_text("{\"msg\":\"hello\"}")});
-    return run_trial(request, rule, with_members(arena, samples, context), answer_as_emqx);
+    return run_trial(request, rule,
+                     events_is_sample(context) ? context : with_members(arena, samples, context),
+                     answer_as_emqx);
 }
 
 static struct value rule_of_trial(struct arena *arena, const struct trial *trial)

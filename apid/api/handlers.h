@@ -14,6 +14,10 @@ handler_fn acls_v1_list, acls_v1_create, acls_v1_delete, acls_clear, acls_genera
 /* alarms.c */
 handler_fn alarms_list, alarms_forget;
 
+/* clients.c */
+handler_fn clients_list, clients_v1_list, clients_read, clients_kick, clients_kick_many,
+    clients_subscriptions, clients_subscribe, clients_unsubscribe, subscriptions_list;
+
 /* connectors_v1.c */
 handler_fn connectors_v1_list, connectors_v1_create, connectors_v1_delete;
 
@@ -25,6 +29,13 @@ handler_fn dry_run_v1, dry_run_v5, dry_run_stored;
 
 /* keys.c */
 handler_fn keys_list, keys_create, keys_read, keys_update, keys_delete;
+
+/* events.c */
+handler_fn events_list, events_v1_list;
+
+/* messages.c */
+handler_fn messages_publish, messages_publish_many, retained_list, retained_clear, retained_read,
+    retained_delete;
 
 /* metrics.c */
 handler_fn metrics_of_rule, metrics_reset_rule, metrics_of_action, metrics_reset_action;

@@ -33,3 +33,18 @@ bool page_reply(struct request *request, const struct page *page)
                                {"hasnext", value_bool(page_offset(page) + page->limit < page->count)});
     return reply(request, 200, OBJECT(arena, {"data", page->data.value}, {"meta", meta}));
 }
+
+struct value page_arguments(struct arena *arena, const struct page *page, struct value filter)
+{
+    return with_members(
+        arena, filter,
+        OBJECT(arena, {"offset", value_int(page_offset(page))}, {"limit", value_int(page->limit)}));
+}
+
+bool page_reply_result(struct request *request, struct value result)
+{
+    struct page *page = request->state;
+    page->count = value_get(result, "count").integer;
+    page->data.value = value_get(result, "data");
+    return page_reply(request, page);
+}

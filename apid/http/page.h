@@ -18,3 +18,8 @@ int64_t page_offset(const struct page *page);
 bool page_takes_next(struct page *page);
 
 bool page_reply(struct request *request, const struct page *page);
+
+/* For a page that another daemon makes: the filter with `offset` and `limit`, and the step that answers with
+ * the daemon's {count, data}. The request's .state must be the page. */
+struct value page_arguments(struct arena *arena, const struct page *page, struct value filter);
+bool page_reply_result(struct request *request, struct value result);

@@ -119,6 +119,8 @@ struct value request_typed_query(struct request *request, const struct field *fi
             value = number;
         if (field && field->type == FIELD_BOOL && (bytes_is(text, "true") || bytes_is(text, "false")))
             value = value_bool(bytes_is(text, "true"));
+        if (field && field->type == FIELD_TEXTS && text.data)
+            value = value_array(&member->value, 1);
         builder_append(&typed, member->key, value);
     }
     return typed.value;

@@ -20,6 +20,7 @@ struct request {
     struct value body;         /* what the route takes, or undefined if nothing was sent */
 
     const struct route *route;
+    bool takes_repeats;        /* a name that is repeated in the query gives an array */
     struct value placeholders; /* the path's segments, decoded, by their names in the route */
     void *state;               /* the handler's own, between its steps */
     struct error err;

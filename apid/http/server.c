@@ -176,6 +176,15 @@ static enum MHD_Result on_upload(struct exchange *exchange, struct bytes piece)
     return exchange->received > MAX_DISCARDED ? MHD_NO : MHD_YES;
 }
 
+static struct value appended(struct arena *arena, struct value one_or_more, struct value last)
+{
+    struct builder all = builder_array(arena);
+    EACH_ITEM(item, one_or_more.type == VALUE_ARRAY ? one_or_more : value_array(&one_or_more, 1))
+        builder_add(&all, *item);
+    builder_add(&all, last);
+    return all.value;
+}
+
 static enum MHD_Result add_query_item(void *context, enum MHD_ValueKind kind, const char *key,
                                       const char *text)
 {
@@ -184,7 +193,10 @@ static enum MHD_Result add_query_item(void *context, enum MHD_ValueKind kind, co
     struct value name, value;
     if (!request_decode(request, bytes_of(key), &name) || !request_decode(request, bytes_of(text), &value))
         return MHD_NO;
-    if (value_is_set(value_get(request->query, name.chars))) {
+    struct value earlier = value_get(request->query, name.chars);
+    if (value_is_set(earlier) && request->takes_repeats) {
+        value = appended(&request->arena, earlier, value);
+    } else if (value_is_set(earlier)) {
         error_set(&request->err, ERR_INVALID, "%s: is in the query twice", name.chars);
         return MHD_NO;
     }

@@ -280,10 +280,22 @@ static bool commit_staged(struct wait *wait)
     return true;
 }
 
+static bool spares_imposed(struct error *err)
+{
+    for (enum catalog_id id = 0; id < OWN; id++)
+        EACH_ITEM(item, current->staged[id].value)
+            if (replica_imposes(&replicas[id], catalog_item_key(*item)))
+                return error_set(err, ERR_CONFLICT,
+                                 "%.*s belongs to [webhook] in the configuration file; change it there",
+                                 SHOW(catalog_item_key(*item).id));
+    return true;
+}
+
 bool config_commit(struct request *request, handler_fn *then)
 {
     current->next = then;
-    return wait_for(current, holders_are_settled, commit_staged, request->arrived + PATIENCE_MS);
+    return spares_imposed(&request->err) &&
+           wait_for(current, holders_are_settled, commit_staged, request->arrived + PATIENCE_MS);
 }
 
 struct value config_stamp(struct arena *arena, struct value doc, struct value old)
@@ -292,6 +304,28 @@ struct value config_stamp(struct arena *arena, struct value doc, struct value ol
     return with_members(
         arena, doc,
         OBJECT(arena, {"created_at", value_is_set(created) ? created : now}, {"last_modified_at", now}));
+}
+
+void config_impose(enum object_kind kind, struct bytes id, struct value doc)
+{
+    SCOPED(arena) arena = {0};
+    const struct object *stored = config_find(kind, id);
+    struct bytes text = {0};
+    if (value_is_set(doc)) {
+        struct value old = stored ? object_value(stored, &arena) : UNDEFINED;
+        doc = config_stamp(&arena, doc, old);
+        text = json_text(&arena,
+                         value_with(&arena, doc, "last_modified_at", value_get(old, "last_modified_at")));
+        if (!stored || !bytes_equal(text, stored->doc))
+            text = json_text(&arena, doc);
+    }
+    /* Rows of a rule that ran before ruled had its action would be dead letters. */
+    if (kind == OBJECT_ACTION && text.data && !stored) {
+        replicas[TARGETS].follower = &replicas[RULES];
+        replicas[RULES].held = true;
+    }
+    replica_impose(&replicas[object_kinds[kind].catalog],
+                   catalog_item(&arena, key_of(BYTES(""), kind, id), text));
 }
 
 struct value config_show_times(struct arena *arena, struct value view, struct value doc)

@@ -45,6 +45,10 @@ void config_stage_in(struct bytes tenant, enum object_kind kind, struct bytes id
  * request is refused and nothing changes. */
 bool config_commit(struct request *request, handler_fn *then);
 
+/* For start-up, before the links: stores an object that the configuration file defines, or with an undefined
+ * document removes it. Either way no request may change it. */
+void config_impose(enum object_kind kind, struct bytes id, struct value doc);
+
 /* The document, with the time of this change and of the creation of `old`, which may be undefined. */
 struct value config_stamp(struct arena *arena, struct value doc, struct value old);
 /* What the API shows of an object, with those two times. */

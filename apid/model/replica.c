@@ -50,6 +50,10 @@ static void on_applied(void *context, struct value result, const struct error *e
     } else {
         replica->in_step = true;
         replica->busy = false;
+        if (replica->follower) {
+            replica->follower->held = false;
+            advance(TAKE(replica->follower));
+        }
         wait_recheck();
     }
 }
@@ -72,7 +76,7 @@ static void on_snapshot(void *context, struct value snapshot, const struct error
     size_t taken = 0;
     EACH_ITEM(item, value_get(snapshot, "objects")) {
         struct object_key key = catalog_item_key(*item);
-        if (!catalog_find(replica->catalog, key)) {
+        if (!catalog_find(replica->catalog, key) && !replica_imposes(replica, key)) {
             catalog_put(replica->catalog, key, value_bytes(value_get(*item, "doc")));
             taken++;
         }
@@ -92,7 +96,7 @@ static struct value change_of(struct replica *replica, struct value objects)
 
 static void advance(struct replica *replica)
 {
-    if (replica->busy || !daemon_peer(replica->holder))
+    if (replica->busy || replica->held || !daemon_peer(replica->holder))
         return;
     if (!replica->whole)
         call_holder(replica, "catalog.snapshot", UNDEFINED, on_snapshot);
@@ -115,6 +119,28 @@ void replica_link_changed(struct replica *replica)
 bool replica_is_settled(const struct replica *replica)
 {
     return replica->in_step && !replica->busy;
+}
+
+void replica_impose(struct replica *replica, struct value item)
+{
+    if (!replica->imposed.arena)
+        replica->imposed = builder_array(&replica->imposed_arena);
+    builder_add(&replica->imposed, value_copy(&replica->imposed_arena, item));
+    uint64_t before = catalog_digest(replica->catalog);
+    catalog_put(replica->catalog, catalog_item_key(item), value_bytes(value_get(item, "doc")));
+    if (catalog_digest(replica->catalog) != before)
+        store_commit(replica->store, NULL, NULL);
+}
+
+bool replica_imposes(const struct replica *replica, struct object_key key)
+{
+    EACH_ITEM(item, replica->imposed.value) {
+        struct object_key imposed = catalog_item_key(*item);
+        if (bytes_equal(imposed.kind, key.kind) && bytes_equal(imposed.tenant, key.tenant) &&
+            bytes_equal(imposed.id, key.id))
+            return true;
+    }
+    return false;
 }
 
 void replica_change(struct replica *replica, struct value objects)
@@ -146,5 +172,6 @@ void replica_close(struct replica *replica)
 {
     timer_stop(&replica->pause);
     arena_release(&replica->arena);
+    arena_release(&replica->imposed_arena);
     catalog_free(TAKE(replica->catalog));
 }

@@ -18,8 +18,12 @@ struct replica {
     bool whole;   /* apid's own catalog lacks nothing. Until then, the holder's objects are taken back */
     bool in_step; /* the holder has all but the change that is on its way */
     bool busy;    /* with a call, a commit, or the pause after a failure */
-    struct value change; /* committed and not yet sent */
-    struct arena arena;  /* holds .change */
+    struct value change;    /* committed and not yet sent */
+    struct arena arena;     /* holds .change */
+    struct builder imposed; /* a change's objects; see replica_impose() */
+    struct arena imposed_arena;
+    struct replica *follower; /* may be NULL; it is .held until this one is first in step */
+    bool held;
     struct timer pause;
 };
 
@@ -31,6 +35,10 @@ void replica_link_changed(struct replica *replica);
 
 /* Whether the holder has committed all that apid has. wait_recheck() is called when it becomes so. */
 bool replica_is_settled(const struct replica *replica);
+
+/* Before the holder is linked: puts an item of a change into the catalog, where no copy overrules it. */
+void replica_impose(struct replica *replica, struct value item);
+bool replica_imposes(const struct replica *replica, struct object_key key);
 
 /* For a settled replica: alters apid's catalog, in the store's next commit. `objects` is a change's. */
 void replica_change(struct replica *replica, struct value objects);

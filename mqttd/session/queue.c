@@ -170,11 +170,16 @@ bool queue_is_full(const struct session *session)
     return session->queue && !session->saved && memory_is_full(session->queue);
 }
 
+uint64_t queue_waiting(const struct queue *queue)
+{
+    return queue->ring.count - queue->sent + (queue->next - queue->loaded);
+}
+
 /* Names the bound that a message which has to wait would pass, or gives NULL. */
 static const char *bound_in_the_way(const struct queue *queue, const struct offer *offer, bool needs_disk)
 {
     const struct session_settings *limits = &config->session;
-    uint64_t waiting = queue->ring.count - queue->sent + (queue->next - queue->loaded);
+    uint64_t waiting = queue_waiting(queue);
     if (needs_disk && (!offer->qos || offer->replayed) && journal_is_full())
         return "the disk bound";
     if (offer->replayed)
@@ -219,6 +224,7 @@ static void send_later(struct queue *queue, struct offer *offer)
     if (bound) {
         log_limited(LEVEL_WARN, "dropped a QoS %d message for \"%.*s\", whose queue is at %s", offer->qos,
                     SHOW(session->id), bound);
+        queue->dropped++;
         figures.publishes_dropped++;
         REPORT(EVENT_DELIVERY_DROPPED, report_lost_delivery(session, offer->parcel, "queue_full"));
         return;

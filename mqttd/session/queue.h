@@ -20,6 +20,7 @@ struct queue {
     uint64_t next;                 /* the next sequence number */
     uint64_t loaded;               /* from here up to .next is the backlog */
     uint64_t first_unsent;         /* an earlier one may have reached the client */
+    uint64_t dropped;              /* for want of room */
     struct waiter waiter;
 
     /* The backlog's. */
@@ -43,6 +44,7 @@ enum mqtt_reason queue_acknowledge(struct session *session, enum mqtt_type type,
                                    const struct mqtt_answer *answer);
 
 bool queue_keeps_up(const struct session *session); /* it has a client, for which nothing waits */
+uint64_t queue_waiting(const struct queue *queue);  /* how many messages have not been sent */
 bool queue_is_full(const struct session *session);
 
 /* For persistent sessions. */

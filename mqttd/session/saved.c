@@ -11,6 +11,7 @@ void saved_add(struct session *session)
 {
     session->saved = NEW(saved);
     *session->saved = (struct saved){.session = session, .number = ++last_number};
+    session->saved->created_at = clock_wall();
 }
 
 void saved_write(struct session *session, const struct parcel *will)

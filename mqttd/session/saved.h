@@ -7,6 +7,7 @@
 struct saved {
     struct session *session;
     int64_t number;      /* its key in every table */
+    int64_t created_at;  /* by the wall clock; 0 if that was before this process started */
     int64_t left_at;     /* by the steady clock; 0 while it has a client */
     struct parcel *will; /* one that waits for its delay */
     uint32_t expiry;     /* seconds */

@@ -1,6 +1,7 @@
 sql_libraries = [
   formats,
   proto,
+  dependency('gmp'),
   dependency('libcrypto'),
   dependency('libpcre2-8'),
   dependency('libutf8proc'),

@@ -1,4 +1,5 @@
 #include <ctype.h>
+#include <gmp.h>
 
 #include "common/encode.h"
 #include "ruled/sql/functions/catalog.h"
@@ -29,6 +30,30 @@ static struct value sql_base64_decode(const struct call *call)
     struct buffer *text = text_begin();
     return decode_base64(text, string_arg(call, 0)) ? text_end(call->run, text)
                                                     : fail(call->run, "the text is not base64");
+}
+
+static struct value sql_base62_encode(const struct call *call)
+{
+    enum { WORK_PER_BYTE = 256 };
+    struct bytes rest = string_arg(call, 0);
+    if (!spend(call->run, rest.len * WORK_PER_BYTE))
+        return UNDEFINED;
+    struct buffer *text = text_begin();
+    for (; rest.len && rest.data[0] == '\0'; rest = bytes_skip(rest, 1))
+        buffer_add_char(text, '0');
+    if (rest.len) {
+        mpz_t number;
+        mpz_init(number);
+        mpz_import(number, rest.len, 1, 1, 0, 0, rest.data);
+        text->len += strlen(mpz_get_str(buffer_room(text, mpz_sizeinbase(number, 62) + 2), 62, number));
+        mpz_clear(number);
+    }
+    return text_end(call->run, text);
+}
+
+static struct value sql_is_utf8(const struct call *call)
+{
+    return value_bool(bytes_are_utf8(string_arg(call, 0)));
 }
 
 static struct value sql_json_encode(const struct call *call)
@@ -107,6 +132,11 @@ static const struct function functions[] = {
     {"base64_decode", "string text, string option?, string option?", sql_base64_decode,
      "The bytes of base64 in either alphabet, padded or not, with or without those options.",
      "base64_decode('cG9uZw==')", "\"pong\""},
+    {"base62_encode", "string bytes", sql_base62_encode,
+     "The bytes as one big-endian number in the digits 0-9, A-Z and a-z, with a 0 for each leading NUL.",
+     "base62_encode('hello')", "\"7tQLFHz\""},
+    {"is_utf8", "string bytes", sql_is_utf8, "Whether the bytes are valid UTF-8.",
+     "is_utf8(hexstr2bin('ff'))", "false"},
     {"json_encode", "any value", sql_json_encode, "The value as compact JSON text.", "json_encode([1, true])",
      "\"[1,true]\""},
     {"json_decode", "string text", sql_json_decode, "The value that JSON text holds.",

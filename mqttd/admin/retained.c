@@ -1,0 +1,111 @@
+#include "mqttd/routing/retained.h"
+
+#include "common/clock.h"
+#include "common/encode.h"
+#include "common/topic.h"
+#include "mqttd/admin/admin.h"
+#include "mqttd/admin/scan.h"
+#include "mqttd/journal.h"
+
+static struct value show(struct arena *arena, const struct message *message)
+{
+    const struct origin *origin = &message->origin;
+    return OBJECT(arena, {"msgid", value_copy(arena, value_text(id_text(message->id).text))},
+                  {"topic", value_string(message->topic)}, {"qos", value_uint(message->flags & MESSAGE_QOS)},
+                  {"publish_at", value_copy(arena, value_text(clock_rfc3339(message->time).text))},
+                  {"from_clientid", value_string(origin->clientid)},
+                  {"from_username", origin->username.data ? value_string(origin->username) : NULL_VALUE});
+}
+
+static bool list_one(struct scan *scan)
+{
+    const struct parcel *parcel = trie_next(&scan->tenant->retained, scan->state);
+    struct bytes filter = text_argument(scan->arguments, "topic");
+    SCOPED(arena) arena = {0};
+    if (parcel && (!filter.data || topic_matches(filter, parcel->message.topic)) && scan_takes_next(scan))
+        scan_add(scan, show(&arena, &parcel->message));
+    return parcel;
+}
+
+void admin_list_retained(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    scan_start(scan_new(call, arguments, sizeof(struct trie_cursor)), list_one, scan_reply_page);
+}
+
+static struct parcel *parcel_argument(struct call *call, struct value arguments)
+{
+    struct bytes topic = text_argument(arguments, "topic");
+    struct parcel *parcel = trie_get(&tenant_argument(arguments)->retained, topic);
+    if (!parcel)
+        call_refuse(call, ERR_NOT_FOUND, "no message is retained on \"%.*s\"", SHOW(topic));
+    return parcel;
+}
+
+void admin_read_retained(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    const struct parcel *parcel = parcel_argument(call, arguments);
+    if (!parcel)
+        return;
+    SCOPED(buffer) payload = {0};
+    encode_base64(&payload, parcel->message.payload);
+    call_reply(call, value_with(call_arena(call), show(call_arena(call), &parcel->message), "payload",
+                                value_string(buffer_bytes(&payload))));
+}
+
+/* At QoS 1, so that it is in the next commit. */
+static void remove_retained(struct tenant *tenant, struct parcel *parcel)
+{
+    parcel_hold(parcel); /* for its topic */
+    retained_put(tenant, &(struct parcel){.message = {.flags = 1, .topic = parcel->message.topic}});
+    parcel_drop(parcel);
+}
+
+void admin_delete_retained(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    struct parcel *parcel = parcel_argument(call, arguments);
+    if (!parcel)
+        return;
+    remove_retained(tenant_argument(arguments), parcel);
+    reply_after_commit(call, journal_ask(), UNDEFINED);
+}
+
+struct clearing {
+    struct trie_cursor cursor;
+    int64_t started_at;
+    bool found_any; /* in this pass */
+};
+
+/* A removal moves other topics, so passes go on until one finds nothing. They spare what has come since the
+ * start, and so they end. */
+static bool clear_one(struct scan *scan)
+{
+    struct clearing *clearing = scan->state;
+    struct parcel *parcel = trie_next(&scan->tenant->retained, &clearing->cursor);
+    if (!parcel) {
+        bool again = clearing->found_any;
+        *clearing = (struct clearing){.started_at = clearing->started_at};
+        return again;
+    }
+    if (parcel->message.time <= clearing->started_at || parcel->message.time > clock_wall()) {
+        remove_retained(scan->tenant, parcel);
+        clearing->found_any = true;
+    }
+    scan->rests = journal_is_behind();
+    return true;
+}
+
+static void end_clearing(struct scan *scan)
+{
+    reply_after_commit(scan->call, journal_ask(), UNDEFINED);
+}
+
+void admin_clear_retained(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    struct scan *scan = scan_new(call, arguments, sizeof(struct clearing));
+    ((struct clearing *)scan->state)->started_at = clock_wall();
+    scan_start(scan, clear_one, end_clearing);
+}
