@@ -31,22 +31,17 @@ static struct value or_empty(struct bytes text)
     return value_string(text.data ? text : BYTES(""));
 }
 
-static struct bytes host_of(struct arena *arena, const struct remote *remote)
-{
-    struct remote_text peer = remote_text(remote);
-    size_t bracket = peer.text[0] == '[', len = (size_t)(strrchr(peer.text, ':') - peer.text);
-    return arena_copy(arena, (struct bytes){peer.text + bracket, len - 2 * bracket});
-}
-
 struct scope facts_of(struct arena *arena, const struct admission *admission, const struct tenant *tenant)
 {
     const struct mqtt_connect *connect = &admission->connect;
     struct connection *connection = &admission->client->connection;
+    struct remote_text peer = remote_text(&connection->remote);
+    struct bytes host = origin_host(&(struct origin){.peer = bytes_of(peer.text)});
     return (struct scope){
         arena, OBJECT(arena, {"username", or_empty(connect->username)},
                       {"clientid", or_empty(connect->client_id)}, {"password", or_empty(connect->password)},
                       {"tenant", value_string(tenant->name.len ? tenant->name : BYTES("default"))},
-                      {"peerhost", value_string(host_of(arena, &connection->remote))},
+                      {"peerhost", value_string(arena_copy(arena, host))},
                       {"cert_common_name", or_empty(bytes_of(connection_certificate_name(connection)))})};
 }
 

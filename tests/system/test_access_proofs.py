@@ -157,9 +157,9 @@ def test_a_key_set_is_taken_only_from_a_server_that_is_vouched_for(start_weir, s
 
 def test_a_service_may_be_asked_by_get_over_https(start_weir, start_target, pki):
     target = start_target(tls=pki.server_context("server"))
-    target.respond = lambda request: 204 if request.path == "/?u=dev&p=a%26b" else 403
-    weir = start_weir({"auth.http": {"url": target.url + "/?u=${username}&p=${password}", "method": "get",
-                                     "ca_file": pki / "ca.pem"}})
+    target.respond = lambda request: 204 if request.path == f"/?u=dev&p=a%26b&at={HOST}" else 403
+    weir = start_weir({"auth.http": {"url": target.url + "/?u=${username}&p=${password}&at=${peerhost}",
+                                     "method": "get", "ca_file": pki / "ca.pem"}})
     assert [verdict(weir, username="dev", password=each) for each in ("a&b", "c")] == [0, BAD_CREDENTIALS]
     assert {(request.method, request.body) for request in target.requests} == {("GET", b"")}
 
