@@ -74,6 +74,13 @@ static void block_feed(void *context, struct call *call, struct value arguments)
     call_reply(call, UNDEFINED);
 }
 
+static void listen_for_tests(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    rules_listen(arguments);
+    call_reply(call, UNDEFINED);
+}
+
 static void tick_feed(void *context, struct call *call, struct value arguments)
 {
     (void)context, (void)arguments;
@@ -102,6 +109,7 @@ static const struct method methods[] = {
     {"clients.list", admin_list_clients},
     {"clients.read", admin_read_client},
     {"feed.block", block_feed},
+    {"feed.listen", listen_for_tests},
     {"feed.tick", tick_feed},
     {"publish", admin_publish},
     {"retained.clear", admin_clear_retained},

@@ -18,6 +18,8 @@ static const char *const migrations[] = {
     "CREATE TABLE states (tenant TEXT, rule TEXT, print INTEGER, is_snapshot INTEGER, durable INTEGER, data "
     "BLOB);"
     "CREATE INDEX states_by_rule ON states (tenant, rule);"
+    "CREATE TABLE table_rows (print INTEGER, key BLOB, row BLOB, UNIQUE (print, key));"
+    "CREATE TABLE file_positions (reader INTEGER UNIQUE, position BLOB);"
     "CREATE TABLE dead_letters (id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER, rule TEXT, action TEXT,"
     "                           step INTEGER, reason TEXT, row BLOB);",
     NULL,

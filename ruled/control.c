@@ -8,6 +8,8 @@
 #include "ruled/patience.h"
 #include "ruled/rules/ruleset.h"
 #include "ruled/rules/trial.h"
+#include "ruled/stream/calls.h"
+#include "ruled/stream/preview.h"
 #include "ruled/targets.h"
 
 /* Counters wait this long for leases under way, so that a script that has seen its row arrive sees it
@@ -140,6 +142,14 @@ static const struct method methods[] = {
     {"rule.functions", list_functions},
     {"rule.metrics", rule_metrics},
     {"rule.reset", reset_rule},
+    {"stream.parse", stream_call_parse},
+    {"stream.check", stream_call_check},
+    {"stream.plan", stream_call_plan},
+    {"stream.status", stream_call_status},
+    {"preview.create", preview_create},
+    {"preview.start", preview_start},
+    {"preview.read", preview_read},
+    {"preview.delete", preview_delete},
     {"action.metrics", action_metrics},
     {"action.reset", reset_action},
     {"targets.status", targets_status},

@@ -8,6 +8,8 @@
 #include "ruled/pressure.h"
 #include "ruled/rules/engine.h"
 #include "ruled/rules/ruleset.h"
+#include "ruled/stream/preview.h"
+#include "ruled/stream/reader.h"
 #include "ruled/targets.h"
 #include "ruled/ticker.h"
 
@@ -173,11 +175,16 @@ static bool has_the_rules_for(const struct batch_record *batch)
     return false;
 }
 
+bool feed_is_open(void)
+{
+    return reading && !readers_are_loading() && targets_are_known() && pressure_allows_input();
+}
+
 /* Returns whether it is done with the batch. One that comes twice names rules that are past, so it is skipped
  * before they are compared. */
 static bool take_batch(const struct batch_record *batch, uint64_t *taken)
 {
-    if (!reading || timer_is_running(&interval) || !targets_are_known() || !pressure_allows_input())
+    if (timer_is_running(&interval) || !feed_is_open())
         return false;
     struct position *position = batch->durable ? position_in(batch->epoch) : NULL;
     if (position)
@@ -246,6 +253,7 @@ static void on_up(void *context, struct peer *peer)
               &(struct resume_record){positions_bytes(&reached), WINDOW_BYTES - MIN(held, WINDOW_BYTES)});
     confirm_after_checkpoint();
     feed_report_blocked();
+    feed_listen(NULL);
     loop_defer(feed_reader());
 }
 
@@ -315,4 +323,14 @@ void feed_report_blocked(void)
     SCOPED(arena) arena = {0};
     if (mqttd)
         peer_call(mqttd, "feed.block", OBJECT(&arena, {"rules", ruleset_blocked(&arena)}), NULL, NULL);
+}
+
+void feed_listen(struct call *call)
+{
+    SCOPED(arena) arena = {0};
+    if (mqttd)
+        peer_call(mqttd, "feed.listen", OBJECT(&arena, {"from", previews_filters(&arena)}),
+                  call ? call_relay : NULL, call);
+    else if (call)
+        call_reply(call, UNDEFINED);
 }

@@ -57,6 +57,15 @@ static struct value show(const struct excerpt *excerpt)
     return value_string((struct bytes){excerpt->text, excerpt->len});
 }
 
+struct bytes tally_last_failure(const struct tally *tally, int64_t *time)
+{
+    if (!tally->failures_seen)
+        return BYTES("");
+    const struct failure *failure = &tally->failures[(tally->failures_seen - 1) % FAILURES_KEPT];
+    *time = failure->time;
+    return value_bytes(show(&failure->reason));
+}
+
 static struct value describe_failures(const struct tally *tally, struct arena *arena)
 {
     struct builder failures = builder_array(arena);

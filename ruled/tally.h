@@ -30,5 +30,8 @@ void tally_drop(struct tally *tally); /* accepts NULL */
 void tally_reset(struct tally *tally);
 void tally_note_failure(struct tally *tally, const struct message *message, const char *reason);
 
+/* The reason of the newest, and its time; empty if there is none. */
+struct bytes tally_last_failure(const struct tally *tally, int64_t *time);
+
 /* {metrics, failures}, newest failure first. NULL gives zeros. */
 struct value tally_describe(const struct tally *tally, struct arena *arena);

@@ -5,6 +5,8 @@
 #include "apid/http/page.h"
 #include "apid/model/rule.h"
 #include "apid/model/target.h"
+#include "apid/stream/documents.h"
+#include "apid/stream/sinks.h"
 #include "common/topic.h"
 
 static const struct field rule_fields[] = {
@@ -82,8 +84,12 @@ bool rules_update(struct request *request)
     struct bytes id = request_id(request);
     struct rule_settings settings = {0};
     struct value old;
-    if (!rule_of_path(request, &old) ||
-        !load_settings(request, with_members(arena, show(arena, id, old), request->body), &settings))
+    if (!rule_of_path(request, &old))
+        return false;
+    if (is_stream_rule(old))
+        return error_set(&request->err, ERR_INVALID, "this is a stream rule; change it with PUT /rules/%s",
+                         id.data);
+    if (!load_settings(request, with_members(arena, show(arena, id, old), request->body), &settings))
         return false;
     if (!bytes_equal(id, bytes_of(settings.id)))
         return error_set(&request->err, ERR_INVALID, "id: cannot be changed");
@@ -98,6 +104,7 @@ bool rules_delete(struct request *request)
     struct value doc;
     if (!rule_of_path(request, &doc))
         return false;
+    sinks_stage(request, request_id(request), UNDEFINED);
     config_stage_in(rule_tenant(doc), OBJECT_RULE, request_id(request), UNDEFINED);
     return config_commit(request, reply_no_content);
 }

@@ -53,14 +53,50 @@ bool reply_text(struct request *request, unsigned status, const char *text)
     return finish(request, status, "text/plain; charset=utf-8");
 }
 
+bool reply_events(struct request *request, struct event_stream *(*start)(struct request *request))
+{
+    request->answer.start_events = start;
+    request->answer.header = "Cache-Control";
+    request->answer.header_text = "no-store";
+    return finish(request, 200, "text/event-stream");
+}
+
 bool reply_no_content(struct request *request)
 {
     return reply(request, 204, UNDEFINED);
 }
 
+/* The stream API numbers its errors. 0 for a path of another family. */
+static int64_t stream_error_number(struct bytes path, unsigned status, const char *message)
+{
+    enum { UNSPECIFIED = 1000, NOT_FOUND = 1002, SQL_SYNTAX = 2001, OF_STREAM = 3000, OF_RULE = 4000 };
+    static const struct {
+        const char *start;
+        int64_t number;
+    } families[] = {
+        {"/stream", OF_STREAM},      {"/table", OF_STREAM},         {"/rules/", OF_RULE},
+        {"/rule", UNSPECIFIED},      {"/test/", UNSPECIFIED},       {"/data/", UNSPECIFIED},
+        {"/metadata/", UNSPECIFIED}, {"/connections", UNSPECIFIED}, {"/schemas", UNSPECIFIED},
+        {"/udf/", UNSPECIFIED},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(families); i++) {
+        if (!bytes_start(path, bytes_of(families[i].start)))
+            continue;
+        if (status != 400)
+            return status == 404 ? NOT_FOUND : UNSPECIFIED;
+        return bytes_start(path, BYTES("/rule")) && strstr(message, ": line ") ? SQL_SYNTAX
+                                                                               : families[i].number;
+    }
+    return 0;
+}
+
 bool reply_error(struct request *request, unsigned status, const char *code, const char *message)
 {
     struct arena *arena = &request->arena;
+    int64_t number = stream_error_number(request->path, status, message);
+    if (number)
+        return reply(request, status,
+                     OBJECT(arena, {"error", value_int(number)}, {"message", value_text(message)}));
     if (bytes_start(request->path, BYTES("/api/v1/")) && status != 401 && status != 403)
         return reply(request, status, OBJECT(arena, {"error", value_text(message)}));
     return reply(request, status,

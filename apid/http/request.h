@@ -30,6 +30,7 @@ struct request {
         const char *content_type;
         const char *header, *header_text; /* one more, if it needs it */
         struct buffer body;
+        struct event_stream *(*start_events)(struct request *request); /* in place of a body */
     } answer;
 
     void (*ending)(struct request *request);   /* may be NULL; called just before .answered */
@@ -44,6 +45,8 @@ void request_settle(struct request *request, bool handled);
 /* These answer, and return true. An undefined value gives no body. */
 bool reply(struct request *request, unsigned status, struct value body);
 bool reply_text(struct request *request, unsigned status, const char *text);
+/* `start` is called if the client is still there; see events.h. */
+bool reply_events(struct request *request, struct event_stream *(*start)(struct request *request));
 bool reply_no_content(struct request *request);
 /* An error in the shape of the request's API family. */
 bool reply_error(struct request *request, unsigned status, const char *code, const char *message);

@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include "apid/http/events.h"
 #include "apid/http/https.h"
 #include "common/address.h"
 #include "common/clock.h"
@@ -104,10 +105,13 @@ static void on_answered(struct request *request)
     free_if_done(exchange);
 }
 
-static enum MHD_Result send_answer(struct MHD_Connection *connection, const struct answer *answer)
+static enum MHD_Result send_answer(struct MHD_Connection *connection, struct request *request)
 {
+    const struct answer *answer = &request->answer;
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(answer->body.len, answer->body.data, MHD_RESPMEM_MUST_COPY);
+        answer->start_events
+            ? events_respond(answer->start_events(request), connection, &server.task)
+            : MHD_create_response_from_buffer(answer->body.len, answer->body.data, MHD_RESPMEM_MUST_COPY);
     if (answer->content_type)
         MHD_add_response_header(response, "Content-Type", answer->content_type);
     if (answer->header)
@@ -130,7 +134,7 @@ static enum MHD_Result send_overdue(struct exchange *exchange)
     request_settle(&stand_in,
                    error_set(&stand_in.err, ERR_UNAVAILABLE,
                              "the request could not be finished in time; it may still take effect"));
-    enum MHD_Result queued = send_answer(exchange->connection, &stand_in.answer);
+    enum MHD_Result queued = send_answer(exchange->connection, &stand_in);
     buffer_release(&stand_in.answer.body);
     arena_release(&stand_in.arena);
     return queued;
@@ -161,7 +165,7 @@ static enum MHD_Result on_head(struct exchange *exchange, const char *method, co
     uint64_t declared = decode_number(header(exchange, "Content-Length"), &length) ? length.large : 0;
     check_size(request, declared);
     if (request->answer.status && (declared > MAX_DISCARDED || header(exchange, "Expect").data))
-        return send_answer(exchange->connection, &request->answer);
+        return send_answer(exchange->connection, request);
     return MHD_YES;
 }
 
@@ -232,7 +236,7 @@ static enum MHD_Result on_whole(struct exchange *exchange)
     if (!request->answer.status)
         request_settle(request, handle(exchange));
     if (request->answer.status)
-        return send_answer(exchange->connection, &request->answer);
+        return send_answer(exchange->connection, request);
     suspend(exchange);
     return MHD_YES;
 }
@@ -329,6 +333,7 @@ void server_stop(void)
     server.stopping = true;
     LIST_EACH(exchange, &server.suspended, exchange, node)
         give_up(&exchange->deadline);
+    events_stop();
     MHD_run(server.daemon);
     uv_close((uv_handle_t *)&server.poll, NULL);
     timer_stop(&server.timer);

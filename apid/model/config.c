@@ -21,6 +21,7 @@ static const struct {
     [OBJECT_ACTION] = {"action", TARGETS}, [OBJECT_COUNTER] = {"counter", OWN},
     [OBJECT_KEY] = {"key", OWN},           [OBJECT_TENANT] = {"tenant", ACCESS},
     [OBJECT_USER] = {"user", ACCESS},      [OBJECT_ACL] = {"acl", ACCESS},
+    [OBJECT_STREAM] = {"stream", RULES},   [OBJECT_SETTINGS] = {"settings", OWN},
 };
 
 static struct store *store;
@@ -137,6 +138,11 @@ bool config_is_in_step(enum role role)
         if (replica->holder == role && !replica->in_step)
             return false;
     return true;
+}
+
+uint64_t config_digest(enum object_kind kind)
+{
+    return catalog_digest(catalog_of(kind));
 }
 
 bool config_check_id(struct bytes id, struct error *err)

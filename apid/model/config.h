@@ -14,6 +14,8 @@ enum object_kind {
     OBJECT_TENANT,
     OBJECT_USER,
     OBJECT_ACL,
+    OBJECT_STREAM,
+    OBJECT_SETTINGS,
 };
 const char *object_kind_name(enum object_kind kind);
 
@@ -21,6 +23,7 @@ MUST_USE bool config_open(const char *dir, struct error *err);
 void config_close(void);
 void config_link_changed(enum role role);
 bool config_is_in_step(enum role role);
+uint64_t config_digest(enum object_kind kind); /* of the catalog that holds that kind */
 
 /* Above the `order` of every stored acl object, and every one given out before. */
 int64_t config_next_order(void);

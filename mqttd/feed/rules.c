@@ -139,3 +139,12 @@ void rules_block(struct value rules)
         set_blocked(catalog_find(catalog, key), true);
     }
 }
+
+void rules_listen(struct value doc)
+{
+    static struct rule listener;
+    listener.tenant = tenant_get(BYTES(""));
+    remove_watches(&listener);
+    add_watches(&listener, doc);
+    events_follow_rules();
+}

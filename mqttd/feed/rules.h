@@ -12,3 +12,5 @@ uint64_t rules_ticket(void);
 
 /* Holds up QoS 1 and 2 for these rules, an array of {tenant, id}, and for no others. */
 void rules_block(struct value rules);
+/* Also feeds what a rule with this document would read, in place of the last such. */
+void rules_listen(struct value doc);

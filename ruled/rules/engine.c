@@ -6,6 +6,7 @@
 #include "ruled/rules/state.h"
 #include "ruled/rules/steps.h"
 #include "ruled/sinks/sink.h"
+#include "ruled/stream/streams.h"
 #include "ruled/ticker.h"
 
 enum {
@@ -141,6 +142,7 @@ static void meet_rule(void *context, struct rule *rule)
 static void meet_rules(const struct message *message, struct lineage lineage)
 {
     struct hop hop = {engine_input(message, &arenas[lineage.depth]), lineage};
+    streams_overhear(&hop.input);
     ruleset_match(message, meet_rule, &hop);
     if (hop.input.arena->left != hop.input.arena->size)
         arena_reset(hop.input.arena);
@@ -168,6 +170,17 @@ void engine_resume(const struct rule *rule, struct lineage lineage, int64_t time
 void engine_take(const struct message *message)
 {
     meet_rules(message, (struct lineage){&(struct spending){0}, .durable = message->flags & MESSAGE_QOS});
+}
+
+void engine_give(struct rule *rule, struct message *message)
+{
+    bool durable = message->flags & MESSAGE_QOS;
+    message->id = (struct id){last_seed.high, ++last_seed.low};
+    struct hop hop = {engine_input(message, &arenas[0]),
+                      {&(struct spending){0}, .durable = durable, .held = durable}};
+    steady_time = clock_steady();
+    meet_rule(&hop, rule);
+    arena_reset(hop.input.arena);
 }
 
 static void advance(struct rule_state *state)
@@ -269,7 +282,9 @@ bool engine_open(const struct settings *settings, struct error *err)
 {
     node_id = settings->node.id;
     last_seed.high = random_u64();
-    if (!load_secret(err) || !ruleset_open(err) || !states_recover(replay_unheard, err))
+    streams_configure(settings);
+    if (!load_secret(err) || !ruleset_open(err) || !streams_recover(err) ||
+        !states_recover(replay_unheard, err))
         return false;
     watch_deadlines();
     return true;

@@ -9,6 +9,8 @@ MUST_USE bool engine_open(const struct settings *settings, struct error *err);
 
 void engine_set_time(int64_t time); /* the feed's, for what follows; closes the windows that are due */
 void engine_take(const struct message *message);
+/* For one rule, from outside the feed. It gives the message its id. */
+void engine_give(struct rule *rule, struct message *message);
 void engine_change_rules(struct value change);
 
 bool engine_replay_step(const struct row *row, size_t step);

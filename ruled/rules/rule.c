@@ -8,6 +8,7 @@
 #include "ruled/rules/republish.h"
 #include "ruled/rules/state.h"
 #include "ruled/sinks/sink.h"
+#include "ruled/stream/stream_rule.h"
 
 enum { MOST_ACTIONS = 1024 };
 
@@ -106,7 +107,9 @@ static void add_filter(struct rule *rule, struct bytes filter)
  */
 static void choose_filters(struct rule *rule, const char *topic_filter)
 {
-    struct texts sources = rule->query ? query_sources(rule->query) : (struct texts){&topic_filter, 1};
+    struct texts sources = rule->stream  ? stream_rule_filters(rule->stream, &rule->arena)
+                           : rule->query ? query_sources(rule->query)
+                                         : (struct texts){&topic_filter, 1};
     rule->from.items = arena_alloc(&rule->arena, sources.count * sizeof(char *));
     for (size_t i = 0; i < sources.count; i++) {
         SCOPED(buffer) both = {0};
@@ -121,13 +124,23 @@ static uint64_t hash_values(struct arena *scratch, const struct value *values, s
     return XXH3_64bits(text.data, text.len);
 }
 
-static void take_fingerprints(struct arena *scratch, struct rule *rule, const struct rule_doc *doc)
+static void take_fingerprints(struct arena *scratch, struct rule *rule, const struct rule_doc *doc,
+                              struct value given)
 {
-    struct value query[] = {value_text(doc->sql), value_int(doc->dialect)};
+    struct value query[] = {value_text(doc->sql), value_int(doc->dialect),
+                            rule->stream ? stream_rule_identity(rule->stream, given, scratch) : UNDEFINED};
     rule->query_print = hash_values(scratch, query, ARRAY_LEN(query));
     struct value whole[] = {value_string(rule->tenant), value_string(rule->id), value_uint(rule->query_print),
                             doc->actions};
     rule->fingerprint = hash_values(scratch, whole, ARRAY_LEN(whole));
+}
+
+static bool compile_sql(struct rule *rule, const struct rule_doc *doc, struct value given, struct error *err)
+{
+    if (doc->dialect == DIALECT_STREAM)
+        return stream_rule_compile(rule, given, err);
+    rule->query = doc->sql ? query_compile(bytes_of(doc->sql), doc->dialect, err) : NULL;
+    return rule->query || !doc->sql;
 }
 
 struct rule *rule_compile(struct object_key key, struct value given, struct error *err)
@@ -149,10 +162,9 @@ struct rule *rule_compile(struct object_key key, struct value given, struct erro
     rule->tenant = arena_copy(&rule->arena, key.tenant);
     rule->id = arena_copy(&rule->arena, key.id);
     rule->enabled = doc.enable;
-    take_fingerprints(&scratch, rule, &doc);
-    rule->query = doc.sql ? query_compile(bytes_of(doc.sql), doc.dialect, err) : NULL;
-    if ((doc.sql && !rule->query) || !compile_steps(rule, &doc, err))
+    if (!compile_sql(rule, &doc, given, err) || !compile_steps(rule, &doc, err))
         return NULL;
+    take_fingerprints(&scratch, rule, &doc, given);
     choose_filters(rule, doc.topic_filter);
     return TAKE(rule);
 }
@@ -165,6 +177,7 @@ void rule_free(struct rule *rule)
         outbox_drop(rule->steps[i].outbox);
     tally_drop(rule->tally);
     query_free(rule->query);
+    stream_rule_free(rule->stream);
     arena_release(&rule->arena);
     free(rule);
 }
@@ -195,9 +208,11 @@ bool rule_evaluate(const struct rule *rule, struct input *input, struct value *r
 
 bool rule_feed(const struct rule *rule, struct input *input, emit_fn *emit, void *context)
 {
+    struct query_state *state = rule->state ? rule->state->query : NULL;
+    if (rule->stream)
+        return stream_rule_feed(&(struct passage){rule, state, input, emit, context});
     if (rule->query)
-        return query_feed(rule->query, rule->state ? rule->state->query : NULL, rule->id, input, emit,
-                          context);
+        return query_feed(rule->query, state, rule->id, input, emit, context);
     struct value rows;
     struct error err;
     bool passed = rule_evaluate(rule, input, &rows, &err);
@@ -207,7 +222,10 @@ bool rule_feed(const struct rule *rule, struct input *input, emit_fn *emit, void
 
 void rule_advance(const struct rule *rule, struct input *input, emit_fn *emit, void *context)
 {
-    query_advance(rule->query, rule->state->query, rule->id, input, emit, context);
+    if (rule->stream)
+        stream_rule_advance(&(struct passage){rule, rule->state->query, input, emit, context});
+    else
+        query_advance(rule->query, rule->state->query, rule->id, input, emit, context);
 }
 
 /* SELECT * of a JSON object gives the publisher's own text, so even numbers that no value can hold pass. */

@@ -21,7 +21,8 @@ struct rule {
     bool enabled;
     bool looks_up; /* its rows depend on something outside the message and its own state */
     struct texts from;
-    struct query *query; /* NULL passes each payload on untouched */
+    struct query *query;        /* NULL passes each payload on untouched */
+    struct stream_rule *stream; /* NULL unless it is in the stream dialect */
     struct step *steps;
     size_t step_count;
 

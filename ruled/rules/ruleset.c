@@ -7,6 +7,7 @@
 #include "ruled/checkpoint.h"
 #include "ruled/rules/state.h"
 #include "ruled/sinks/sink.h"
+#include "ruled/stream/streams.h"
 
 struct tenant {
     struct bytes name;
@@ -78,6 +79,7 @@ static struct rule *install(const struct object *object, const struct rule *old)
         sink_begin(rule, i);
     for (size_t i = 0; rule->enabled && i < rule->from.count; i++)
         start_reading(rule, i);
+    streams_install(rule);
     return rule;
 }
 
@@ -91,6 +93,8 @@ static bool is_stopped(const struct object *object, struct arena *arena)
 static void on_changed(void *context, struct object *object)
 {
     (void)context;
+    if (bytes_is(object->key.kind, "stream"))
+        streams_follow(object);
     if (!bytes_is(object->key.kind, "rule"))
         return;
     SCOPED(arena) arena = {0};
@@ -169,7 +173,7 @@ struct value ruleset_blocked(struct arena *arena)
 {
     struct builder blocked = builder_array(arena);
     LIST_EACH(object, catalog_objects(catalog), object, node) {
-        const struct rule *rule = object->data;
+        const struct rule *rule = bytes_is(object->key.kind, "rule") ? object->data : NULL;
         if (rule && is_blocked(rule))
             builder_add(&blocked, OBJECT(arena, {"tenant", value_string(rule->tenant)},
                                          {"id", value_string(rule->id)}));

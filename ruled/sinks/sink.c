@@ -63,13 +63,16 @@ void sink_end(const struct rule *rule, size_t step, bool rule_stops)
 void sink_send(const struct emission *emission, size_t step, struct id key, struct value data)
 {
     const struct rule *rule = emission->rule;
-    const struct sink *sink = rule->steps[step].sink;
+    struct sink *sink = rule->steps[step].sink;
     struct input *input = emission->input;
     struct sending sending = {emission, &rule->steps[step], sink->own,           key,
                               data,     input->arena,       input->message->time};
     struct error err;
     rule->tally->count.actions_total++;
-    if (steps_may_go_on(emission) && !sink->type->send(&sending, &err))
+    bool may_go_on = steps_may_go_on(emission), made = may_go_on && sink->type->send(&sending, &err);
+    sink->taken++;
+    sink->unmade += !made;
+    if (may_go_on && !made)
         steps_fail(emission, &(struct result){rule, input, data}, step, key, sink->type->name, err.message);
 }
 

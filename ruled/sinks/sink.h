@@ -11,6 +11,7 @@ struct sink {
     const char *indicator_field;
     bool cleans_at_stop;
     struct gathering *gathering; /* while its rule is installed, if it batches */
+    uint64_t taken, unmade;      /* messages, and those of them that it could not make */
 };
 
 /* For an item {sink, settings, action} of a rule's actions. The sink lies in the arena. */

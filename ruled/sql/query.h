@@ -64,6 +64,7 @@ struct input {
 
     enum { PAYLOAD_UNREAD, PAYLOAD_JSON, PAYLOAD_NOT_JSON, PAYLOAD_TOO_DEEP } payload_state;
     struct value payload;
+    struct decoded *decoded; /* the rows that streams have made of it */
 };
 
 /* For a query without state or unnest(). Sets *rows to an array of objects, or to undefined, whose .len is 0

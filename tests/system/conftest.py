@@ -9,6 +9,7 @@ from support import HttpTarget, Redis, Weir  # noqa: E402
 from support.listeners import Listeners  # noqa: E402
 from support.mosquitto import Mosquitto  # noqa: E402
 from support.pki import Pki  # noqa: E402
+from support.streams import Streams  # noqa: E402
 
 INSTANCES = pytest.StashKey[list]()
 
@@ -39,6 +40,11 @@ def start_weir(make_weir):
 @pytest.fixture
 def weir(start_weir):
     return start_weir()
+
+
+@pytest.fixture
+def streams(weir):
+    return Streams(weir)
 
 
 @pytest.fixture

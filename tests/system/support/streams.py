@@ -1,0 +1,52 @@
+"""The stream API, and a subscriber that hears what its rules send."""
+import json
+
+from .local import wait_until
+
+
+def mqtt_sink(topic, **settings):
+    return {"mqtt": {"server": "tcp://127.0.0.1:1883", "topic": topic, "qos": 1, **settings}}
+
+
+class Streams:
+    """A rule made by add_rule() sends to out/ID, unless it is given other actions."""
+
+    def __init__(self, weir):
+        self.weir, self.api = weir, weir.api
+        self.connect()
+
+    def connect(self):
+        self.publisher, self.subscriber = self.weir.mqtt(), self.weir.mqtt()
+        self.subscriber.subscribe("out/#")
+
+    def text(self, method, path, body=None, status=200):
+        answer = self.api.call(method, path, body)
+        assert answer.status == status, answer.text
+        return answer.text
+
+    def refusal(self, method, path, body=None, status=400):
+        return json.loads(self.text(method, path, body, status))["message"]
+
+    def run(self, *statements):
+        """Returns the last one's answer."""
+        return [self.text("POST", "/streams", {"sql": sql}, 201) for sql in statements][-1]
+
+    def add_rule(self, id, sql, *actions, **options):
+        rule = {"id": id, "sql": sql, "actions": actions or [mqtt_sink(f"out/{id}")], "options": options}
+        return self.text("POST", "/rules", rule, 201)
+
+    def status(self, id):
+        return self.api.get(f"/rules/{id}/status")
+
+    def wait_for_status(self, id, **wanted):
+        wait_until(lambda: wanted.items() <= self.status(id).items())
+        return self.status(id)
+
+    def publish(self, topic, *payloads):
+        self.publisher.publish_all(topic, payloads, qos=1)
+
+    def receive(self, count=1):
+        return [json.loads(self.subscriber.receive().payload) for _ in range(count)]
+
+    def import_rules(self, content, path="/ruleset/import", status=200):
+        return self.text("POST", path, {"content": json.dumps(content)}, status)
