@@ -159,7 +159,7 @@ static bool match_one(struct bytes *text, struct bytes *pattern)
 bool is_like(struct run *run, struct bytes text, struct bytes pattern)
 {
     struct bytes retry_text = {0}, retry_pattern = {0}; /* from the latest %, the only one worth widening */
-    while (spend(run, 1)) {
+    while (spend(run, WORK_PER_LIKE_STEP)) {
         if (bytes_start(pattern, BYTES("%"))) {
             retry_pattern = pattern = bytes_skip(pattern, 1);
             retry_text = text;

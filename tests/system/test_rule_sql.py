@@ -154,6 +154,16 @@ def test_json_that_nests_too_deeply_is_called_that(weir, field):
     assert "nests more than 1024 levels" in trial(weir, f"SELECT {field} FROM 't'", deep).json["error"]
 
 
+@pytest.mark.parametrize("field, reason", [
+    ("jq('reduce range(2000) as $i (1; [.])', 1)", "nests too deeply"),
+    ("pad('', 900000, 'both', 'a') LIKE concat('%', pad('', 40, 'both', 'a'), substr(topic, 0))", "128 MiB"),
+    ("[1..100001]", "up to 100000 items"),
+    ("pad('a', 1000001)", "at most 1000000"),
+])
+def test_going_past_a_bound_fails_the_message_and_names_the_bound(weir, field, reason):
+    assert reason in trial(weir, f"SELECT {field} AS v FROM 't'").json["error"]
+
+
 @pytest.mark.parametrize("field, costly, ordinary", [
     ("jq('until(. == 0; . - 1)', payload)", "-1", "3"),
     ("regex_match(payload, '^(a+)+$')", "a" * 60 + "b", "aaa"),

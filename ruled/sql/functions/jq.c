@@ -161,8 +161,10 @@ static struct value sql_jq(const struct call *call)
     struct error why;
     if (!ask(run->arena, text, &microseconds, &why))
         fail(run, "%s", why.message);
-    return spend(run, (uint64_t)microseconds * WORK_PER_MICROSECOND) ? decode_json(run, buffer_bytes(text))
-                                                                     : UNDEFINED;
+    spend(run, (uint64_t)microseconds * WORK_PER_MICROSECOND);
+    struct value outputs =
+        decode_json(run, buffer_bytes(text)); /* libjq writes a remark for what is too deep */
+    return outputs.type == VALUE_ARRAY ? outputs : fail(run, "the output nests too deeply");
 }
 
 static const struct function functions[] = {
