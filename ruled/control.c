@@ -6,6 +6,7 @@
 #include "ruled/outbox/dead_letters.h"
 #include "ruled/outbox/workers.h"
 #include "ruled/patience.h"
+#include "ruled/rules/definitions.h"
 #include "ruled/rules/ruleset.h"
 #include "ruled/rules/trial.h"
 #include "ruled/stream/calls.h"
@@ -150,6 +151,8 @@ static const struct method methods[] = {
     {"preview.start", preview_start},
     {"preview.read", preview_read},
     {"preview.delete", preview_delete},
+    {"definition.check", definitions_check},
+    {"definition.await", definitions_await},
     {"action.metrics", action_metrics},
     {"action.reset", reset_action},
     {"targets.status", targets_status},

@@ -24,6 +24,10 @@ handler_fn connectors_v1_list, connectors_v1_create, connectors_v1_delete;
 /* dead_letters.c */
 handler_fn dead_letters_list, dead_letters_replay, dead_letters_delete;
 
+/* ../stream/definitions.c: schemas and user functions, by the route's pattern */
+handler_fn definitions_list, definitions_create, definitions_read, definitions_update, definitions_delete,
+    definitions_refuse_javascript;
+
 /* dry_runs.c */
 handler_fn dry_run_v1, dry_run_v5, dry_run_stored;
 

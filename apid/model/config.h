@@ -16,6 +16,7 @@ enum object_kind {
     OBJECT_ACL,
     OBJECT_STREAM,
     OBJECT_SETTINGS,
+    OBJECT_DEFINITION,
 };
 const char *object_kind_name(enum object_kind kind);
 

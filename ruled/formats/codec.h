@@ -20,7 +20,7 @@ struct codec {
     struct value (*columns)(const struct format *format, struct arena *arena); /* may be NULL */
 };
 
-extern const struct codec delimited_codec;
+extern const struct codec delimited_codec, protobuf_codec, custom_codec;
 
 /* For a format whose payload holds one row: that row, be it alone or in an array. */
 MUST_USE bool codec_sole_row(const struct format *format, struct value value, struct value *row,

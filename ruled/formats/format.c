@@ -44,7 +44,8 @@ static bool encode_binary(const struct format *format, struct value value, struc
 static const struct codec json_codec = {.name = "json", .decode = decode_json, .encode = encode_json};
 static const struct codec binary_codec = {.name = "binary", .decode = decode_binary, .encode = encode_binary};
 
-static const struct codec *const codecs[] = {&json_codec, &delimited_codec, &binary_codec, NULL};
+static const struct codec *const codecs[] = {&json_codec,     &delimited_codec, &binary_codec,
+                                             &protobuf_codec, &custom_codec,    NULL};
 
 bool codec_sole_row(const struct format *format, struct value value, struct value *row, struct error *err)
 {
@@ -82,7 +83,12 @@ const struct format *format_open(struct arena *arena, const struct format_settin
         .fields =
             settings->fields.type == VALUE_ARRAY ? value_copy(arena, settings->fields) : value_array(NULL, 0),
     };
-    return !format->codec->check || format->codec->check(format, err) ? format : NULL;
+    return format_check(format, err) ? format : NULL;
+}
+
+bool format_check(const struct format *format, struct error *err)
+{
+    return !format->codec->check || format->codec->check(format, err);
 }
 
 bool format_decode(const struct format *format, struct arena *arena, struct bytes payload, struct value *rows,

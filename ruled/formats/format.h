@@ -19,6 +19,9 @@ struct format;
 const struct format *format_open(struct arena *arena, const struct format_settings *settings,
                                  struct error *err);
 
+/* Whether its schema is still there, with the message that it names. */
+MUST_USE bool format_check(const struct format *format, struct error *err);
+
 /* An array of objects, which lies in the arena, the payload and the format. `delimited` gives only strings.
  */
 MUST_USE bool format_decode(const struct format *format, struct arena *arena, struct bytes payload,

@@ -5,6 +5,7 @@
 #include "common/trie.h"
 #include "proto/event.h"
 #include "ruled/checkpoint.h"
+#include "ruled/rules/definitions.h"
 #include "ruled/rules/state.h"
 #include "ruled/sinks/sink.h"
 #include "ruled/stream/streams.h"
@@ -93,6 +94,10 @@ static bool is_stopped(const struct object *object, struct arena *arena)
 static void on_changed(void *context, struct object *object)
 {
     (void)context;
+    if (is_definition(object->key))
+        definitions_follow(object);
+    if (!catalog) /* it is being loaded, and the rest waits for all the definitions */
+        return;
     if (bytes_is(object->key.kind, "stream"))
         streams_follow(object);
     if (!bytes_is(object->key.kind, "rule"))
@@ -110,15 +115,21 @@ static void on_changed(void *context, struct object *object)
 
 void ruleset_apply(struct value change, int64_t now)
 {
+    SCOPED(arena) arena = {0};
     change_time = now;
-    catalog_apply(catalog, change);
+    catalog_apply(catalog, definitions_first(&arena, change));
 }
 
 bool ruleset_open(struct error *err)
 {
     change_time = clock_wall();
     catalog = catalog_open("rules", checkpoint_store(), on_changed, NULL, err);
-    return catalog != NULL;
+    if (!catalog)
+        return false;
+    LIST_EACH(object, catalog_objects(catalog), object, node)
+        if (!is_definition(object->key))
+            on_changed(NULL, object);
+    return true;
 }
 
 struct catalog *ruleset_catalog(void)

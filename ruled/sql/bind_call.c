@@ -25,7 +25,8 @@ static void refuse_name(struct compiler *compiler, const struct expr *call)
 
 static const struct function *find_function(struct compiler *compiler, const struct expr *call)
 {
-    const struct function *function = function_find(call->name, compiler->dialect->id);
+    const struct function *function = function_find(call->name, compiler->dialect->id)
+                                          ?: user_function_find(&compiler->program->arena, call->name);
     if (!function)
         refuse_name(compiler, call);
     return function;

@@ -41,6 +41,7 @@ sql = declare_dependency(
       'functions/math.c',
       'functions/objects.c',
       'functions/regex.c',
+      'functions/registered.c',
       'functions/sets.c',
       'functions/slices.c',
       'functions/strings.c',

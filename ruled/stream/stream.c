@@ -147,17 +147,29 @@ static bool is_declared(const struct stream *stream, const char *option, const c
            error_set(err, ERR_INVALID, "%s: there is no column %s", option, column);
 }
 
+/* Takes the columns of its format's schema as that is now, unless it declares its own. */
+static bool follow_format(struct stream *stream, struct error *err)
+{
+    SCOPED(arena) scratch = {0};
+    if (!format_check(stream->format, err))
+        return error_prefix(err, "FORMAT");
+    struct value columns = stream->schema.row ? UNDEFINED : format_columns(stream->format, &scratch);
+    if (value_is_set(columns) &&
+        !bytes_equal(json_text(&scratch, columns), json_text(&scratch, stream->source.columns)))
+        stream->source.columns = value_copy(&stream->arena, columns);
+    return is_declared(stream, "TIMESTAMP", stream->options.timestamp, err) &&
+           is_declared(stream, "KEY", stream->source.kind == SOURCE_STREAM ? NULL : stream->options.key, err);
+}
+
 static bool declare_columns(struct stream *stream, struct value columns, struct error *err)
 {
     struct builder types = builder_object(&stream->arena);
     EACH_MEMBER(column, columns)
         builder_append(&types, column->key, value_get(column->value, "type"));
-    stream->source.columns = columns.len ? types.value : format_columns(stream->format, &stream->arena);
+    stream->source.columns = columns.len ? types.value : UNDEFINED;
     stream->schema.time_pattern = bytes_of(stream->options.timestamp_format);
     stream->schema.strict = stream->options.strict;
-    return schema_compile(&stream->schema, &stream->arena, columns, err) &&
-           is_declared(stream, "TIMESTAMP", stream->options.timestamp, err) &&
-           is_declared(stream, "KEY", stream->source.kind == SOURCE_STREAM ? NULL : stream->options.key, err);
+    return schema_compile(&stream->schema, &stream->arena, columns, err) && follow_format(stream, err);
 }
 
 static bool compile(struct stream *stream, struct value definition, struct error *err)
@@ -185,6 +197,8 @@ struct stream *stream_hold(struct value definition, struct error *err)
                                                    {"settings", value_get(definition, "settings")}));
     struct stream *stream = MAP_GET(&held, text, stream, definition);
     if (stream) {
+        if (!follow_format(stream, err))
+            return NULL;
         stream->holders++;
         return stream;
     }

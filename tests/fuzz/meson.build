@@ -1,5 +1,6 @@
 # Only the fuzzing build has these; see the script beside this file.
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
   executable('mqtt_fuzz', 'mqtt_fuzz.c', dependencies: proto, link_args: '-fsanitize=fuzzer')
+  executable('protobuf_fuzz', 'protobuf_fuzz.c', dependencies: formats, link_args: '-fsanitize=fuzzer')
   executable('sql_fuzz', 'sql_fuzz.c', dependencies: [sql, go_template], link_args: '-fsanitize=fuzzer')
 endif

@@ -11,6 +11,8 @@ unit_tests = {
   'sql_functions': [sql, declare_dependency(compile_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()))],
   'sql_stream_functions': sql,
   'formats': formats,
+  'lua': sql,
+  'protobuf': sql,
   'cron': common,
   'encode': common,
   'fields': common,

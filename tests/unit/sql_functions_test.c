@@ -5,9 +5,11 @@
 
 #include "common/file.h"
 #include "common/topic.h"
+#include "tests/unit/schema_trial.h"
 #include "tests/unit/sql_trial.h"
 
 #define EXAMPLE_PAYLOAD "{\"temp\": 21.5}"
+#define EXAMPLE_SCHEMA "message Tick { int32 n = 1; }"
 #define PAGE SOURCE_ROOT "/docs/functions.md"
 
 static const char *text_at(struct value object, const char *key)
@@ -44,6 +46,7 @@ static void assert_example(enum dialect dialect, const char *example, const char
 START_TEST(every_example_gives_its_result_in_each_of_its_dialects)
 {
     set_zone("UTC");
+    register_protobuf("clock", "syntax = 'proto3'; " EXAMPLE_SCHEMA);
     EACH_ITEM(function, query_functions(&trial_arena)) {
         const char *example = text_at(*function, "example");
         ck_assert_msg(strstr(example, text_at(*function, "name")), "%s shows another function", example);
@@ -88,7 +91,7 @@ static void write_page(struct buffer *page)
                   "`dedup_trigger`: a rule that calls one is refused, with what to use instead.\n\n"
                   "The examples run on `" EXAMPLE_PAYLOAD
                   "`, published to `plant/pump/4` at 2026-03-01T08:15:00.250Z, with UTC as the\n"
-                  "local zone.\n");
+                  "local zone. The schema `clock` is `" EXAMPLE_SCHEMA "`.\n");
     const char *group = "";
     EACH_ITEM(function, query_functions(&trial_arena)) {
         if (strcmp(group, text_at(*function, "group")) != 0) {

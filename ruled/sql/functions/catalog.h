@@ -6,13 +6,15 @@
 enum { MAX_PARAMETERS = 6 };
 
 extern const struct function_group cast_functions, slice_functions, object_functions, list_functions,
-    set_functions, json_path_functions, calendar_functions;
+    set_functions, json_path_functions, calendar_functions, schema_functions;
 extern const struct function_group math_functions, type_functions, conversion_functions,
     conditional_functions, string_functions, formatting_functions, regex_functions, map_functions,
     array_functions, hash_functions, encoding_functions, compression_functions, bit_functions, time_functions,
     system_functions, context_functions, jq_functions;
 
 const struct function *function_find(struct bytes name, enum dialect dialect); /* in any case; or NULL */
+/* A row, in the arena, for a function that a user has registered; or NULL. */
+const struct function *user_function_find(struct arena *arena, struct bytes name);
 struct nearest function_nearest(struct bytes name, enum dialect dialect);
 
 struct parameter {

@@ -113,8 +113,9 @@ static void free_mapper(void *mapper)
 static void *find_mapper(struct bytes name, struct error *err)
 {
     struct mapper *mapper = NEW(mapper);
-    const struct function *function = mapper->function = function_find(name, DIALECT_STREAM);
-    if (function && function->evaluate && !function->preparer && !function->varies) {
+    const struct function *built_in = function_find(name, DIALECT_STREAM);
+    const struct function *function = mapper->function = built_in ?: user_function_find(&mapper->arena, name);
+    if (function && function->evaluate && !function->preparer && !(built_in && built_in->varies)) {
         mapper->signature = signature_of(function);
         if (mapper->signature.count && mapper->signature.required <= 1)
             return mapper;
@@ -153,8 +154,8 @@ static const struct function functions[] = {
      "The items as one text. Nulls are left out, unless they have a text.", "array_join([1, null, 'a'], '-')",
      "\"1-a\"", STREAM_ROW},
     {"array_map", "string function, array items", sql_array_map,
-     "A function of the stream dialect, applied to each item.", "array_map('abs', [-1, 2])", "[1,2]",
-     STREAM_ROW, .preparer = &mapper_by_name},
+     "A function of the stream dialect, or a user's, applied to each item.", "array_map('abs', [-1, 2])",
+     "[1,2]", STREAM_ROW, .preparer = &mapper_by_name, .varies = PER_MESSAGE},
     {"repeat", "any value, int count", sql_repeat, "An array of that many copies.", "repeat('a', 2)",
      "[\"a\",\"a\"]", STREAM_ROW},
     {"sequence", "int first, int last, int step?", sql_sequence, "The integers from first to last.",

@@ -1,0 +1,15 @@
+/* definitions: the catalog's schemas and user functions, put in force, and checked before they change. */
+#pragma once
+
+#include "proto/catalog.h"
+#include "proto/link.h"
+
+bool is_definition(struct object_key key);
+void definitions_follow(struct object *object); /* for each change to one; it owns their .data */
+
+/* The change with its definitions ahead of the rules and streams that may need them. */
+struct value definitions_first(struct arena *arena, struct value change);
+
+/* Calls; docs/architecture.md has their arguments. */
+void definitions_check(void *context, struct call *call, struct value arguments);
+void definitions_await(void *context, struct call *call, struct value arguments);
