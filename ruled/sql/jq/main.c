@@ -27,8 +27,10 @@ static void on_time_up(int number)
 {
     signal(number, SIG_DFL);
     is_late = true;
+    /* NOLINTBEGIN(bugprone-signal-handler): these neither allocate nor lock */
     if (running && !jq_halted(running))
         jq_halt(running, jv_invalid(), jv_invalid());
+    /* NOLINTEND(bugprone-signal-handler) */
 }
 
 static void allow_time(uint32_t ms)
