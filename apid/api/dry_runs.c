@@ -182,7 +182,8 @@ bool dry_run_stored(struct request *request)
     if (!rule_of_path(request, &rule))
         return reply_error(request, 404, "RULE_NOT_FOUND", request->err.message);
     if (is_stream_rule(rule))
-        return error_set(&request->err, ERR_INVALID, "this is a stream rule; try its SQL with POST /ruletest");
+        return error_set(&request->err, ERR_INVALID,
+                         "this is a stream rule; try its SQL with POST /ruletest");
     return load_trial(request, stored_trial_fields, request->body, &trial) &&
            run_v5_trial(request, value_with(&request->arena, rule, "enable", value_bool(true)),
                         trial.context);
