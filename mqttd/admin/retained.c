@@ -54,21 +54,13 @@ void admin_read_retained(void *context, struct call *call, struct value argument
                                 value_string(buffer_bytes(&payload))));
 }
 
-/* At QoS 1, so that it is in the next commit. */
-static void remove_retained(struct tenant *tenant, struct parcel *parcel)
-{
-    parcel_hold(parcel); /* for its topic */
-    retained_put(tenant, &(struct parcel){.message = {.flags = 1, .topic = parcel->message.topic}});
-    parcel_drop(parcel);
-}
-
 void admin_delete_retained(void *context, struct call *call, struct value arguments)
 {
     (void)context;
     struct parcel *parcel = parcel_argument(call, arguments);
     if (!parcel)
         return;
-    remove_retained(tenant_argument(arguments), parcel);
+    retained_remove(tenant_argument(arguments), parcel->message.topic);
     reply_after_commit(call, journal_ask(), UNDEFINED);
 }
 
@@ -90,7 +82,7 @@ static bool clear_one(struct scan *scan)
         return again;
     }
     if (parcel->message.time <= clearing->started_at || parcel->message.time > clock_wall()) {
-        remove_retained(scan->tenant, parcel);
+        retained_remove(scan->tenant, parcel->message.topic);
         clearing->found_any = true;
     }
     scan->rests = journal_is_behind();

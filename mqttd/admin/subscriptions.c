@@ -18,23 +18,16 @@ static struct value show(struct arena *arena, const struct subscription *subscri
                   {"durable", value_bool(subscription->session->saved)});
 }
 
-static struct value share_name(struct bytes filter)
-{
-    if (!subscription_is_shared(filter))
-        return UNDEFINED;
-    bytes_cut(&filter, '/');
-    return value_string(bytes_cut(&filter, '/'));
-}
-
 static bool passes(const struct scan *scan, const struct subscription *subscription)
 {
     struct bytes topics = subscription_topics(subscription->filter);
+    struct bytes group = subscription_share_name(subscription->filter);
     struct bytes name = text_argument(scan->arguments, "match_topic");
     return (!name.data || topic_matches(topics, name)) &&
            (scan_admits(scan, "topic", value_string(topics)) ||
             scan_admits(scan, "topic", value_string(subscription->filter))) &&
            scan_admits(scan, "qos", value_int(subscription->interest.options & OPTION_QOS)) &&
-           scan_admits(scan, "share_group", share_name(subscription->filter));
+           scan_admits(scan, "share_group", group.data ? value_string(group) : UNDEFINED);
 }
 
 struct place {
