@@ -15,6 +15,7 @@
 struct figures figures;
 
 static int64_t started_at;
+static size_t subscribers;
 
 static struct value read_figures(struct arena *arena)
 {
@@ -55,15 +56,14 @@ static void publish_figures(struct timer *timer)
 {
     SCOPED(arena) arena = {0};
     SCOPED(buffer) text = {0};
-    bool wanted = false;
     EACH_MEMBER(figure, read_figures(&arena)) {
         struct publication publication = {.parcel = parcel_of(figure, &text),
                                           .tenant = tenant_get(BYTES("")),
                                           .skips_rules = true,
                                           .cannot_wait = true};
-        wanted |= router_publish(&publication) == ROUTED;
+        router_publish(&publication);
     }
-    if (wanted)
+    if (subscribers)
         timer_start(timer, config->sys.interval.ms);
 }
 
@@ -72,10 +72,12 @@ void figures_start(void)
     started_at = clock_steady();
 }
 
-void figures_note_filter(struct bytes filter)
+void figures_count_subscription(struct bytes filter, int change)
 {
     static struct timer timer = {.run = publish_figures};
-    if (bytes_start(filter, BYTES("$SYS/")) && !timer_is_running(&timer))
+    figures.subscriptions += (uint64_t)change;
+    subscribers += bytes_start(filter, BYTES("$SYS/")) ? (size_t)change : 0;
+    if (subscribers && !timer_is_running(&timer))
         timer_start(&timer, config->sys.interval.ms);
 }
 

@@ -28,8 +28,8 @@ static inline void figures_count_sent(size_t payload_bytes)
 
 void figures_start(void);
 
-/* For each new subscription's filter, without any "$share/name/". */
-void figures_note_filter(struct bytes filter);
+/* 1 for a new one and -1 for one that ends. The filter is without any "$share/name/". */
+void figures_count_subscription(struct bytes filter, int change);
 /* Queues the figures that the filter matches, as if they were retained. `like` gives the identifiers and the
  * ticket. */
 struct offer;

@@ -73,6 +73,11 @@ void identity_attach(struct identity *identity, struct session *session)
         schedule_set(&expiries, &identity->deadline, clock_steady() + identity->expires - clock_wall());
 }
 
+struct bytes identity_name(const struct identity *identity)
+{
+    return identity && identity->account ? identity->account->name : (struct bytes){0};
+}
+
 bool identity_is_superuser(const struct identity *identity)
 {
     if (!identity)

@@ -42,6 +42,7 @@ DEFINE_CLEANUP(identity);
 /* Gives it to a session, in place of its last. May be NULL. The client is disconnected when it expires. */
 void identity_attach(struct identity *identity, struct session *session);
 
+struct bytes identity_name(const struct identity *identity); /* .data is NULL without one, and for NULL */
 bool identity_is_superuser(const struct identity *identity); /* false for NULL */
 
 /* The stored form, which is valid until the next call; empty for NULL. */

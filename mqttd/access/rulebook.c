@@ -89,12 +89,6 @@ bool pattern_matches(struct bytes pattern, struct bytes text)
     return text.len >= part.len && bytes_equal(bytes_skip(text, text.len - part.len), part);
 }
 
-static struct bytes name_of(const struct question *question)
-{
-    const struct identity *identity = question->identity;
-    return identity && identity->account ? identity->account->name : (struct bytes){0};
-}
-
 /* A value must not reach beyond its own place. A rule that denies may, since that takes nobody's topics. */
 static bool fits_in_filter(struct bytes value, bool comes_first, enum permission permission)
 {
@@ -113,8 +107,9 @@ static struct bytes fill_in(const struct access_rule *rule, const struct questio
     for (const char *at; !rule->literal && (at = memmem(rest.data, rest.len, "${", 2));) {
         buffer_add(&filled, bytes_head(rest, (size_t)(at - rest.data)));
         rest = bytes_skip(rest, (size_t)(at - rest.data));
-        struct bytes value =
-            bytes_is(bytes_cut(&rest, '}'), "${clientid") ? question->clientid : name_of(question);
+        struct bytes value = bytes_is(bytes_cut(&rest, '}'), "${clientid")
+                                 ? question->clientid
+                                 : identity_name(question->identity);
         if (!fits_in_filter(value, filled.len == 0, rule->permission))
             return (struct bytes){0};
         buffer_add(&filled, value);
@@ -149,7 +144,7 @@ static const struct access_rule *first_that_applies(struct access_rules rules,
 
 static bool is_for(const struct rule_set *set, const struct question *question)
 {
-    struct bytes name = name_of(question);
+    struct bytes name = identity_name(question->identity);
     return (!set->username.data || bytes_equal(set->username, name)) && !(set->anonymous && name.data) &&
            (!set->client_pattern.data || pattern_matches(set->client_pattern, question->clientid));
 }
@@ -185,8 +180,8 @@ bool rulebook_allows(const struct question *question)
     struct ruling best = {own ? first_that_applies(own->rules, question) : NULL, INT64_MAX};
     if (!best.rule) {
         search(&tenant->rules_by_client, question->clientid, question, &best);
-        if (name_of(question).len)
-            search(&tenant->rules_by_user, name_of(question), question, &best);
+        if (identity_name(question->identity).len)
+            search(&tenant->rules_by_user, identity_name(question->identity), question, &best);
         search(&tenant->rules_by_user, BYTES(""), question, &best);
     }
     return best.rule && best.rule->permission == PERMISSION_ALLOW;

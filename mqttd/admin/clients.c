@@ -1,4 +1,5 @@
 #include "common/clock.h"
+#include "mqttd/access/identity.h"
 #include "mqttd/admin/admin.h"
 #include "mqttd/admin/scan.h"
 #include "mqttd/client/client.h"
@@ -20,6 +21,11 @@ static int64_t connected_at(const struct session *session)
 static int64_t created_at(const struct session *session)
 {
     return session->saved ? session->saved->created_at : connected_at(session);
+}
+
+static const char *username_of(const struct session *session)
+{
+    return session->client ? session->client->username : identity_name(session->identity).data;
 }
 
 static struct value host_of(const struct client *client, struct remote_text *peer)
@@ -48,7 +54,7 @@ static struct value show(struct arena *arena, const struct session *session)
     int64_t left_at = client ? 0 : session->saved->left_at + clock_wall() - clock_steady();
     struct value of_session = OBJECT(
         arena, {"clientid", value_string(session->id)},
-        {"username", client && client->username ? value_text(client->username) : NULL_VALUE},
+        {"username", username_of(session) ? value_text(username_of(session)) : NULL_VALUE},
         {"node", value_text(config->node.id)}, {"connected", value_bool(client)},
         {"created_at", time_value(arena, created_at(session))},
         {"disconnected_at", time_value(arena, left_at)},
@@ -81,7 +87,7 @@ static bool is_between(const struct scan *scan, const char *least, const char *m
 static bool passes(const struct scan *scan, const struct session *session)
 {
     const struct client *client = session->client;
-    const char *username = client ? client->username : NULL;
+    const char *username = username_of(session);
     bool needs_host = client && value_is_set(value_get(scan->arguments, "ip_address"));
     struct remote_text peer;
     return scan_admits(scan, "clientid", value_string(session->id)) &&

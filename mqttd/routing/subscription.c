@@ -73,8 +73,7 @@ static struct subscription *subscription_new(struct session *session, struct mqt
     };
     memcpy(subscription->text, filter.text.data, filter.text.len);
     map_add(&session->subscriptions, &subscription->filter);
-    figures.subscriptions++;
-    figures_note_filter(subscription_topics(filter.text));
+    figures_count_subscription(subscription_topics(filter.text), 1);
     if (subscription_is_shared(filter.text))
         join_group(session->tenant, subscription);
     else
@@ -89,7 +88,7 @@ static void subscription_free(struct subscription *subscription)
         leave_group(tenant, subscription);
     else
         interest_remove(tenant, subscription->filter, &subscription->interest);
-    figures.subscriptions--;
+    figures_count_subscription(subscription_topics(subscription->filter), -1);
     free(subscription);
 }
 

@@ -126,3 +126,15 @@ def test_a_refused_publish_meets_no_rule_and_is_not_retained(weir):
     assert root.receive().payload == b"in/yes"
     root.subscribe("in/#")
     assert topics(root) == ["in/yes"]
+
+
+def test_the_brokers_figures_come_again_once_their_permission_is_back(start_weir):
+    weir = start_weir({"sys.interval": "1s"})
+    client = weir.mqtt()
+    client.subscribe("$SYS/broker/uptime")
+    add_acl(weir, "other")
+    away = weir.mqtt(keep_alive=1)
+    away.read_until_closed()  # which takes more than the interval
+    client.drain()
+    add_acl(weir, "$SYS/#")
+    assert client.receive().topic == "$SYS/broker/uptime"

@@ -211,3 +211,10 @@ def test_a_certificate_names_its_user(start_listeners, pki):
     assert client.connect(username="boss").reason == 0
     assert [may_publish(client, topic) for topic in ("from/device", "from/boss")] == [True, False]
     assert Client(version=5, over=listeners.open("tls")).connect(username="device").reason == NOT_AUTHORIZED
+
+
+def test_a_session_that_is_away_is_listed_under_its_user(weir):
+    weir.mqtt("box", clean=False, **add_user(weir, "dev")).disconnect()
+    weir.restart("mqttd")
+    assert [(each["clientid"], each["username"])
+            for each in weir.api.get("clients?username=dev")["data"]] == [("box", "dev")]
