@@ -98,8 +98,7 @@ static bool configure(sqlite3 *db, const struct store_spec *spec, struct error *
     const char *page_size = spec->small_pages ? "PRAGMA page_size = 2048" : "PRAGMA page_size = 4096";
     return store_file_run(db, "PRAGMA locking_mode = EXCLUSIVE", err) &&
            (store_file_number(db, "PRAGMA page_count") != 0 ||
-            (store_file_run(db, page_size, err) &&
-             store_file_run(db, "PRAGMA auto_vacuum = INCREMENTAL", err))) &&
+            (store_file_run(db, page_size, err) && store_file_run(db, "PRAGMA auto_vacuum = FULL", err))) &&
            store_file_run(db,
                           "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                           "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -512;"

@@ -10,7 +10,10 @@ enum {
     MOST_COLUMNS = 32,
     RETRY_MS = 250,
     SPARE_SIZE = 1 * MIB,
+    /* Shrinking moves what is still in use, while commits wait. */
     LEAST_WASTE = 1 * MIB,
+    QUICK_TO_MOVE = 16 * MIB,
+    WASTE_WORTH_A_PAUSE = 32,
     WASTE_GRACE_MS = 2000, /* a busy queue empties and fills all the time, and reuses its pages */
 };
 
@@ -107,22 +110,29 @@ static void measure(struct store_worker *worker)
 {
     int64_t unused = count_pages(worker, "PRAGMA freelist_count");
     worker->found.used_bytes = count_pages(worker, "PRAGMA page_count") - unused;
-    if (unused < MAX(LEAST_WASTE, worker->found.used_bytes))
+    int64_t used = worker->found.used_bytes;
+    if (unused < MAX(LEAST_WASTE, used <= QUICK_TO_MOVE ? used : used * WASTE_WORTH_A_PAUSE))
         worker->wasteful_since = 0;
     else if (!worker->wasteful_since)
         worker->wasteful_since = clock_steady();
 }
 
-/* One slice at a time, so that commits never wait long. */
+static unsigned pages_to_give_back(void *worker, const char *schema, unsigned pages, unsigned unused,
+                                   unsigned size)
+{
+    (void)schema, (void)pages, (void)size;
+    return ((struct store_worker *)worker)->shrinking ? unused : 0;
+}
+
+/* All at once, by any commit: in slices, SQLite would search its whole free list for every page. */
 static void give_space_back(struct store_worker *worker)
 {
-    struct error ignored;
-    bool shrunk = run(worker, "PRAGMA incremental_vacuum(1024)", &ignored);
+    worker->shrinking = true;
+    sqlite3_exec(worker->db, "PRAGMA auto_vacuum = FULL", NULL, NULL, NULL);
+    worker->shrinking = false;
+    sqlite3_wal_checkpoint_v2(worker->db, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL);
+    worker->wasteful_since = 0;
     measure(worker);
-    if (!shrunk)
-        worker->wasteful_since = clock_steady();
-    if (!shrunk || !worker->wasteful_since)
-        sqlite3_wal_checkpoint_v2(worker->db, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL);
 }
 
 /* On a full disk even a DELETE fails, for want of room in the log. The spare file is that room. */
@@ -287,6 +297,7 @@ static void *serve(void *context)
 void store_worker_start(struct store_worker *worker)
 {
     worker->page_size = store_file_number(worker->db, "PRAGMA page_size");
+    sqlite3_autovacuum_pages(worker->db, pages_to_give_back, worker, NULL);
     hold_spare(worker);
     measure(worker);
     worker->health = worker->found;

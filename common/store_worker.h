@@ -44,7 +44,7 @@ struct store_worker {
     int64_t page_size;
     struct map prepared;
     struct store_health found;
-    bool has_spare;
+    bool has_spare, shrinking;
     int64_t wasteful_since; /* 0 unless most of the file is free pages */
 
     pthread_mutex_t lock; /* guards the rest */
