@@ -14,7 +14,7 @@ struct import_options {
     struct rest_options rest;
 };
 
-static const struct format *const formats[] = {&mosquitto_format, NULL};
+static const struct format *const formats[] = {&nanomq_format, &mosquitto_format, NULL};
 
 static const struct format *format_named(const char *name)
 {
@@ -65,7 +65,7 @@ static bool make_plan(struct plan *plan, const struct import_options *options)
     const struct format *format = options->format ?: format_of(lines);
     if (!format)
         return error_set(&plan->err, ERR_INVALID,
-                         "%s: cannot tell whose configuration this is; give --format mosquitto",
+                         "%s: cannot tell whose configuration this is; give --format mosquitto or nanomq",
                          lines ? lines->at : options->file);
     return format->read(plan, lines);
 }
@@ -114,8 +114,8 @@ static int import(int argc, char **argv)
 const struct command import_command = {
     .name = "import",
     .arguments = "FILE [--format NAME] [--output FILE] [--dry-run] [--config FILE] [OPTION...]",
-    .summary = "Take over a Mosquitto configuration.",
-    .details = "  --format NAME    mosquitto. By default it is told from the file.\n"
+    .summary = "Take over a Mosquitto configuration, or NanoMQ's webhook settings.",
+    .details = "  --format NAME    mosquitto or nanomq. By default it is told from the file.\n"
                "  --output FILE    Write the settings to this new file, not to standard output.\n"
                "  --dry-run        Show everything, but send nothing and write no file.\n" REST_HELP "\n"
                "Users and access rules go to the running Weir. The settings are those of --config, with the\n"

@@ -10,4 +10,4 @@ struct format {
     bool (*read)(struct plan *plan, const struct line *lines); /* false with plan->err set */
 };
 
-extern const struct format mosquitto_format;
+extern const struct format mosquitto_format, nanomq_format;

@@ -1,4 +1,5 @@
 """weir import, on files made by mosquitto_passwd, and beside a real Mosquitto."""
+import json
 import os
 import subprocess
 import tomllib
@@ -38,6 +39,40 @@ TOPICS = ["public/news", "public/hidden", "plant/a", "plant/a/b", "plant/secret"
           "devices/d2/up", "inbox/alice", "inbox/bob smith", "common/x", "common/locked", "with space/x",
           "other"]
 
+HOCON = """\
+webhook {
+    url = "http://127.0.0.1:80"
+    headers.content-type = "application/json"
+    body.encoding = plain
+    pool_size = 32
+
+    ## Multi rules can be added here.
+    events = [
+        {
+            event = "on_message_publish"
+            topic = "foo/#"
+        }
+        {
+            event = "on_client_connack"
+        }
+    ]
+}
+"""
+DOTTED = """\
+webhook.enable = true // for 0.14
+webhook.url: "http://127.0.0.1:80", webhook.pool_size=32 # both
+webhook { headers { "content-type" = application/json }, body { encoding = "plain" } }
+webhook.events = [{event = on_message_publish, topic = "foo/#"}, {event = "on_client_connack"},]
+"""
+KEY_VALUE = """\
+web.hook.enable = true
+web.hook.url=http://127.0.0.1:80
+web.hook.headers.content-type=application/json
+web.hook.body.encoding_of_payload_field=plain
+web.hook.pool_size=32
+web.hook.rule.message.publish.1 = {"action": "on_message_publish", "topic": "foo/#"}
+web.hook.rule.client.connack.1 = {"action": "on_client_connack"}
+"""
 SAVED = [
     lambda text: "\ufeff" + text,
     lambda text: text.replace("\n", "\r\n"),
@@ -221,10 +256,40 @@ def test_without_a_listener_only_this_machine_is_served(folder):
     assert (settings["listeners.tcp.bind"], settings["auth.allow_anonymous"]) == ("127.0.0.1:1883", True)
 
 
+@pytest.mark.parametrize("conf", [HOCON, DOTTED, KEY_VALUE])
+def test_both_of_nanomqs_forms_give_the_webhook_table(folder, conf):
+    assert folder.settings(conf) == ({
+        "webhook.url": "http://127.0.0.1:80", "webhook.headers.content-type": "application/json",
+        "webhook.body.encoding": "plain", "webhook.pool_size": 32,
+        "webhook.events": [{"event": "on_message_publish", "topic": "foo/#"}, {"event": "on_client_connack"}],
+    }, "")
+
+
+def test_an_imported_webhook_delivers(folder, make_weir, target):
+    weir = make_weir()
+    folder.write(conf="log {\n  to = [file, console]\n}\n" + HOCON.replace("http://127.0.0.1:80", target.url))
+    done = folder.send(weir)
+    assert done.stderr.startswith("conf:2: log.to is not carried over")
+    weir.config.write_text(done.stdout)
+    client = weir.start().mqtt()
+    for topic in "fo/bar", "foo/bar":
+        client.publish(topic, "hi", qos=1)
+    target.wait_for(2)
+    assert {json.loads(request.body).get("topic") for request in target.requests} == {None, "foo/bar"}
+
+
+@pytest.mark.parametrize("conf", [KEY_VALUE.replace("true", "false"), KEY_VALUE.split("\n", 1)[1],
+                                  KEY_VALUE.split("32\n")[1], "web.hook.enable = true",
+                                  HOCON + "webhook.enable = false"])
+def test_a_webhook_that_sent_nothing_stays_silent(folder, conf):
+    settings, notes = folder.settings(conf)
+    assert settings == {} and "written as comments" in notes
+
+
 def test_files_as_people_save_them_give_the_same_result(folder):
     folder.add_user("alice")
     files = {"passwords": (folder.path / "passwords").read_text(), "acl": ACL}
-    for conf in ["listener 1883\nacl_file acl\npassword_file passwords\n"]:
+    for conf in "listener 1883\nacl_file acl\npassword_file passwords\n", HOCON, KEY_VALUE:
         results = set()
         for save in str, *SAVED:
             folder.write(**{name: save(text) for name, text in files.items()})
@@ -248,6 +313,16 @@ def test_files_as_people_save_them_give_the_same_result(folder):
     ("password_file other", "a:plain\na:plain", "other:2"),
     ("l\0i\0s\0t\0", "", "conf:1"),
     ("[node]\nid = 1", "", "conf:1"),
+    (HOCON.replace('"foo/#"', "foo/#"), "", "conf:11"),
+    (HOCON.replace('"foo/#"', '"foo/#/x"'), "", "conf:11"),
+    (HOCON.replace("topic", "topics"), "", "conf:11"),
+    (HOCON.replace("plain", "base32"), "", "conf:4"),
+    (HOCON[:-2], "", "conf:1"),
+    (HOCON + "webhook.pool_size = 1", "", "conf:18"),
+    ("webhook {\n......\n}", "", "conf:2"),
+    ('auth {include "a"}\nwebhook {include "b"}', "", "conf:2"),
+    ("a = " + "[" * 1000, "", "conf:1"),
+    (KEY_VALUE.replace("client.connack", "message.publish"), "", "conf:7"),
 ], ids=lambda text: text[:24].replace("\0", ""))
 def test_a_wrong_or_ambiguous_line_is_named(folder, conf, other, place):
     folder.write(other=other)

@@ -1,0 +1,22 @@
+/* hocon: the part of HOCON that NanoMQ's files use, as a flat list.
+ * It has no substitutions, and an include is only listed, as a setting of that name. */
+#pragma once
+
+#include "ctl/import/lines.h"
+#include "ctl/import/plan.h"
+
+struct entry {
+    const char *at;
+    const char *path; /* dotted; an array adds nothing to it */
+    const char *text; /* NULL where an array begins */
+    unsigned item;    /* the same for all that lies in one item of an array; 0 outside any */
+};
+
+struct entries {
+    VECTOR(struct entry) all;
+};
+
+void entries_release(struct entries *entries);
+
+/* The texts lie in the plan's arena. */
+MUST_USE bool hocon_read(struct plan *plan, const struct line *lines, struct entries *entries);
