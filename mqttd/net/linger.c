@@ -4,13 +4,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/loop.h"
 
-enum { LINGER_MS = 5000, MOST_LINGERING = 256 };
+enum { SILENCE_MS = 5000, LONGEST_MS = 30000, MOST_LINGERING = 256 };
 
 struct lingerer {
     uv_poll_t poll;
     struct timer timer;
+    int64_t until;
     int fd;
 };
 
@@ -44,6 +46,8 @@ static void on_input(uv_poll_t *poll, int status, int events)
     struct lingerer *lingerer = CONTAINER_OF(poll, lingerer, poll);
     if (status < 0 || !discard_input(lingerer->fd))
         finish(&lingerer->timer);
+    else if (clock_steady() + SILENCE_MS <= lingerer->until)
+        timer_start(&lingerer->timer, SILENCE_MS);
 }
 
 void linger_and_close(int fd)
@@ -53,9 +57,9 @@ void linger_and_close(int fd)
         return;
     }
     struct lingerer *lingerer = NEW(lingerer);
-    *lingerer = (struct lingerer){.timer.run = finish, .fd = fd};
+    *lingerer = (struct lingerer){.timer.run = finish, .until = clock_steady() + LONGEST_MS, .fd = fd};
     uv_poll_init(uv_default_loop(), &lingerer->poll, fd);
     uv_poll_start(&lingerer->poll, UV_READABLE, on_input);
-    timer_start(&lingerer->timer, LINGER_MS);
+    timer_start(&lingerer->timer, SILENCE_MS);
     lingering++;
 }

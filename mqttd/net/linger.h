@@ -2,5 +2,5 @@
  * which can cost the client our last words. */
 #pragma once
 
-/* Ends our side, discards input until the far end closes or a few seconds pass, and then closes. */
+/* Ends our side, discards input until the far end closes or falls silent, within 30 s, and then closes. */
 void linger_and_close(int fd);

@@ -1,11 +1,13 @@
 """Large, slow and idle clients cost bounded memory and time, and nobody else pays."""
 import contextlib
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from support import wait_until
+from support.access import farewell
 from support.local import BUILD, HOST
 from support.packets import PINGREQ, PINGRESP, PUBACK, packet
 
@@ -48,6 +50,15 @@ def test_a_client_that_never_finishes_connect_is_closed(broker):
     for each in mute, halting:
         each.socket.settimeout(60)
         assert each.read_until_closed() == []
+
+
+def test_a_slow_client_that_is_still_sending_gets_to_read_why_it_was_closed(broker):
+    client = broker.mqtt(version=5)
+    client.send(client.connect_packet())
+    for _ in range(60):  # for longer than a silent one is waited for
+        client.send(packet(PINGREQ))
+        time.sleep(0.1)
+    assert farewell(client) == 0x82
 
 
 def test_a_subscriber_that_never_reads_has_a_bounded_queue_and_slows_nobody(broker):
