@@ -4,6 +4,7 @@ import json
 import pytest
 
 from support import republish, wait_until
+from support.streams import mqtt_sink
 
 READING = 'syntax = "proto3"; package plant; message Reading { sint32 t = 1; %s }'
 
@@ -95,3 +96,30 @@ def test_a_function_is_replaced_at_once_and_a_runaway_fails_only_its_message(wei
     assert "script:1:" in refusal(weir, "PUT", "/udf/lua/level", {"script": "function level("})
     assert "built-in" in refusal(weir, "POST", "/udf/lua", {"id": "ABS", "script": "function ABS() end"})
     assert "/udf/lua" in refusal(weir, "POST", "/udf/javascript", {"id": "f", "script": "function f() {}"})
+
+
+def test_a_stream_and_a_sink_follow_their_schema(weir, streams):
+    register(weir, "/schemas/protobuf", name="plant", content=READING % "")
+    streams.run('CREATE STREAM s () WITH (DATASOURCE="in", FORMAT="protobuf", SCHEMAID="plant.Reading")')
+    assert "stream" in refusal(weir, "DELETE", "/schemas/protobuf/plant")
+    assert "no message" in refusal(weir, "PUT", "/schemas/protobuf/plant", {"content": "message Other {}"})
+
+    streams.text("PUT", "/schemas/protobuf/plant", {"content": READING % "sint32 u = 2;"})
+    sink = mqtt_sink("out/r", format="protobuf", schemaId="plant.Reading")
+    streams.add_rule("r", "SELECT t + u AS t FROM s", sink)
+    streams.publish("in", b"\x08", b"\x08\x0f\x10\x02")
+    assert streams.subscriber.receive().payload == b"\x08\x0d"
+    assert "no longer work" in refusal(weir, "PUT", "/schemas/protobuf/plant", {"content": READING % ""})
+
+
+def test_a_custom_format_feeds_a_delimited_sink_and_is_kept_for_a_stopped_rule(weir, streams):
+    register(weir, "/schemas/custom", name="probe",
+             content="function decode(b) return {t = string.unpack('>i2', b) / 10, note = '=a,b'} end")
+    register(weir, "/schemas/custom", name="shout", content="function encode(row) return row.t .. '!' end")
+    streams.run('CREATE STREAM s () WITH (DATASOURCE="in", FORMAT="custom", SCHEMAID="probe")')
+    streams.add_rule("r", "SELECT * FROM s", mqtt_sink("out/r", format="delimited", hasHeader=True),
+                     mqtt_sink("out/r", format="custom", schemaId="shout"))
+    streams.publish("in", b"\xff\xd3")
+    assert {streams.subscriber.receive().payload for _ in range(2)} == {b'note,t\n"\'=a,b",-4.5', b"-4.5!"}
+    streams.text("POST", "/rules/r/stop")
+    assert "uses it" in refusal(weir, "DELETE", "/schemas/custom/shout")

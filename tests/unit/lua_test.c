@@ -72,7 +72,8 @@ START_TEST(no_limit_can_be_caught_or_outlasted)
     assert_script("xpcall(error, function() while true do end end) return 1", "{}",
                   "failed: the script takes more than");
     assert_script("pcall(string.rep, 'x', 1 << 30) return 1", "{}", "failed: MiB of memory");
-    assert_script("local t = {} for i = 1, 1e6 do t[i] = ('x'):rep(999) end", "{}", "failed: MiB of memory");
+    assert_script("local t, s = {}, ('x'):rep(999):rep(525) for i = 1, 999 do t[i] = s .. i end", "{}",
+                  "failed: MiB of memory");
     assert_script("pcall(string.rep, '', math.maxinteger) return 1", "{}", "failed: processor time");
     assert_script("pcall(string.find, ('a'):rep(99), ('a*'):rep(30) .. 'b') return 1", "{}",
                   "failed: processor time");
