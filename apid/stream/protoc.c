@@ -131,7 +131,7 @@ static int spawn(struct job *job)
     uv_process_options_t options = {
         .exit_cb = on_exited,
         .file = "protoc",
-        .args = (char *[]){"protoc", "--include_imports", "--descriptor_set_out=" SET, SOURCE, NULL},
+        .args = (char *[]){"protoc", "--include_imports", "--descriptor_set_out", SET, SOURCE, NULL},
         .env = (char *[]){NULL},
         .cwd = job->dir,
         .stdio_count = ARRAY_LEN(stdio),
