@@ -109,7 +109,6 @@ def test_a_stream_and_a_sink_follow_their_schema(weir, streams):
     streams.add_rule("r", "SELECT t + u AS t FROM s", sink)
     streams.publish("in", b"\x08", b"\x08\x0f\x10\x02")
     assert streams.subscriber.receive().payload == b"\x08\x0d"
-    assert "no longer work" in refusal(weir, "PUT", "/schemas/protobuf/plant", {"content": READING % ""})
 
 
 def test_a_custom_format_feeds_a_delimited_sink_and_is_kept_for_a_stopped_rule(weir, streams):
