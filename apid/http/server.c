@@ -1,5 +1,6 @@
 #include "apid/http/server.h"
 
+#include <malloc.h>
 #include <microhttpd.h>
 
 #include "apid/http/events.h"
@@ -70,8 +71,11 @@ static void free_if_done(struct exchange *exchange)
         return;
     buffer_release(&exchange->upload);
     buffer_release(&exchange->request.answer.body);
+    bool was_large = exchange->request.arena.size > REQUEST_MAX_BODY;
     arena_release(&exchange->request.arena);
     free(exchange);
+    if (was_large) /* what an import stored lies above its scratch memory, and would keep that resident */
+        malloc_trim(0);
 }
 
 static void resume(struct exchange *exchange)
