@@ -23,6 +23,7 @@ struct records {
     size_t used; /* of .read; the rest lies at .at.offset */
     const struct format *format;
     const char *delimiters; /* of CSV: the bytes after which a field starts */
+    bool spaced;            /* the header has a space after each delimiter, so the rows have too */
     struct arena arena;
 };
 
@@ -203,6 +204,17 @@ static const char *commonest_delimiter(struct arena *arena, struct bytes record)
     return arena_printf(arena, "%c", best);
 }
 
+/* The declared column that a header's cell names, in any letter case; or undefined. */
+static struct value declared_name(const struct stream *stream, const char *cell)
+{
+    if (value_is_set(value_get(stream->source.columns, cell)))
+        return value_text(cell);
+    EACH_MEMBER(column, stream->source.columns)
+        if (bytes_is_nocase(column->key, cell))
+            return value_string(column->key);
+    return UNDEFINED;
+}
+
 static bool read_names(struct records *records, struct format_settings *settings, struct bytes header,
                        struct error *err)
 {
@@ -213,13 +225,20 @@ static bool read_names(struct records *records, struct format_settings *settings
     if (!nameless || !format_decode(nameless, arena, arena_copy(arena, header), &rows, err))
         return error_prefix(err, "the header");
     struct builder names = builder_array(arena);
+    bool fits = !records->stream->source.columns.len;
+    records->spaced = true;
     EACH_MEMBER(cell, rows.len ? rows.items[0] : UNDEFINED) {
-        struct bytes name = bytes_trim(value_bytes(cell->value));
-        builder_add(&names, value_string(name.len ? name : cell->key));
+        struct bytes name = arena_copy(arena, bytes_trim(value_bytes(cell->value)));
+        struct value declared = declared_name(records->stream, name.data);
+        fits |= value_is_set(declared);
+        records->spaced &= !names.value.len || bytes_start(value_bytes(cell->value), BYTES(" "));
+        builder_add(&names, value_is_set(declared) ? declared : value_string(name.len ? name : cell->key));
     }
+    records->spaced &= names.value.len > 1;
     settings->fields = names.value;
     pass(records, header);
-    return true;
+    return fits || error_set(err, ERR_INVALID,
+                             "the header names none of the columns; skip any title with ignoreStartLines");
 }
 
 static bool start_csv(struct records *records, struct error *err)
@@ -292,6 +311,19 @@ static bool holds_rows(struct records *records, struct bytes record)
     return !is_blank(records, record) && !strchr("[],", record.data[0]);
 }
 
+static struct bytes without_spacing(const struct records *records, struct arena *arena, struct bytes record)
+{
+    char *tight = arena_alloc(arena, record.len);
+    size_t len = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < record.len; i++) {
+        quoted ^= record.data[i] == '"';
+        if (quoted || record.data[i] != ' ' || !len || !strchr(records->delimiters, tight[len - 1]))
+            tight[len++] = record.data[i];
+    }
+    return (struct bytes){tight, len};
+}
+
 static bool decode(const struct records *records, struct arena *arena, struct bytes record,
                    struct value *rows, struct error *err)
 {
@@ -299,7 +331,8 @@ static bool decode(const struct records *records, struct arena *arena, struct by
         record.len--;
     if (records->stream->schema.from_text && !bytes_are_utf8(record))
         return error_set(err, ERR_INVALID, "the text is not UTF-8; save the file so");
-    return format_decode(records->format, arena, record, rows, err);
+    return format_decode(records->format, arena,
+                         records->spaced ? without_spacing(records, arena, record) : record, rows, err);
 }
 
 bool records_next(struct records *records, struct arena *arena, struct value *out, struct error *err)
