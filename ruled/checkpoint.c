@@ -49,7 +49,7 @@ static void on_committed(void *context)
 }
 
 static void on_due(struct task *task);
-static void on_timer(struct timer *timer);
+static void on_timer(struct timer *fired);
 static struct task due = {.run = on_due};
 static struct timer timer = {.run = on_timer};
 

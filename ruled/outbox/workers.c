@@ -101,7 +101,7 @@ struct worker *workers_choose(struct outbox *outbox)
                                                : !serves(worker, outbox->to.connector_id))
             continue;
         struct share share = *(find_share(outbox, worker) ?: &(struct share){0});
-        bool is_better = share.calls < fewest_calls ||
+        bool is_better = !best || share.calls < fewest_calls ||
                          (share.calls == fewest_calls && worker->leases.count < best->leases.count);
         if (share.bytes < CREDIT_BYTES && is_better) {
             best = worker;

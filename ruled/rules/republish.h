@@ -4,7 +4,7 @@
 #include "ruled/rules/rule.h"
 
 /* Both results lie in the arena; NULL and *err on failure. */
-const struct republish *republish_compile(struct arena *arena, struct value args, enum dialect dialect,
+const struct republish *republish_compile(struct arena *arena, struct value given, enum dialect dialect,
                                           struct error *err);
 const struct republish *republish_compile_fixed(struct arena *arena, struct value settings,
                                                 struct error *err);

@@ -32,7 +32,7 @@ struct rule {
 };
 
 /* Has no effect on anything else, so it also serves to check a document. NULL and *err on failure. */
-struct rule *rule_compile(struct object_key key, struct value doc, struct error *err);
+struct rule *rule_compile(struct object_key key, struct value given, struct error *err);
 void rule_free(struct rule *rule); /* accepts NULL */
 DEFINE_CLEANUP(rule);
 

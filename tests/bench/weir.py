@@ -59,7 +59,7 @@ def republish(run):
 
 def republish_beside(run, statements):
     for sql in statements:
-        ask(run, "POST", "rules", {"sql": sql, "actions": [{"type": "republish", "topic": "other", "qos": 0}]})
+        ask(run, "POST", "rules", {"sql": sql, "actions": [{"type": "republish", "topic": "other"}]})
     republish(run)
 
 
@@ -69,7 +69,8 @@ def other_topics():
 
 def other_filters():
     conditions = "temp > {n}000", "device = 'spare-{n}'", "seq < -{n} AND temp > 80"
-    return (f'SELECT device, temp FROM "{INPUT}" WHERE {conditions[n % 3].format(n=n)}' for n in range(1, 301))
+    return (f'SELECT device, temp FROM "{INPUT}" WHERE {conditions[n % 3].format(n=n)}'
+            for n in range(1, 301))
 
 
 def post(run, sql, **settings):

@@ -1,9 +1,8 @@
-# Only the fuzzing build has these; see the script beside this file.
-if '-fsanitize=fuzzer-no-link' in get_option('c_args')
-  executable('mqtt_fuzz', 'mqtt_fuzz.c', dependencies: proto, link_args: '-fsanitize=fuzzer')
-  executable('protobuf_fuzz', 'protobuf_fuzz.c', dependencies: formats, link_args: '-fsanitize=fuzzer')
-  executable('sql_fuzz', 'sql_fuzz.c', dependencies: [sql, go_template], link_args: '-fsanitize=fuzzer')
-else
-  # So that the linter knows how they compile.
-  static_library('fuzz_targets', 'mqtt_fuzz.c', 'protobuf_fuzz.c', 'sql_fuzz.c', dependencies: sql, build_by_default: false)
-endif
+# Only the build that the script beside this file makes can link them. Others compile them, so that they do not rot.
+foreach name, needs : {'mqtt': [proto], 'protobuf': [formats], 'sql': [sql, go_template]}
+  if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+    executable(name + '_fuzz', name + '_fuzz.c', dependencies: needs, link_args: '-fsanitize=fuzzer')
+  else
+    static_library(name + '_fuzz', name + '_fuzz.c', dependencies: needs)
+  endif
+endforeach

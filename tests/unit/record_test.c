@@ -22,7 +22,8 @@ START_TEST(every_width_of_number_and_length_reads_back)
         struct bytes rest = encoded(&out, &batch);
         struct record read;
         ck_assert(record_read(&rest, &read) && rest.len == 0 && read.type == RECORD_BATCH);
-        ck_assert_mem_eq(&read.batch, &batch, offsetof(struct batch_record, records));
+        ck_assert(read.batch.epoch == edge && read.batch.first == edge - 1 && read.batch.last == UINT64_MAX);
+        ck_assert(read.batch.rules == 0 && read.batch.durable == 1);
         ck_assert(read.batch.records.data && bytes_equal(read.batch.records, batch.records));
     }
 }

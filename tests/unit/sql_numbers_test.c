@@ -68,7 +68,8 @@ START_TEST(integer_arithmetic_is_exact_or_fails)
         assert_exact_or_refused("-a", payload, -exactly(a));
         assert_exact_or_refused("int(str(a))", payload, exactly(a));
         if (exactly(b) != 0) {
-            exact quotient = (__int128)exactly(a) / (__int128)exactly(b);
+            __int128 whole_part = (__int128)exactly(a) / (__int128)exactly(b);
+            exact quotient = whole_part;
             assert_exact_or_refused("a div b", payload, quotient);
             assert_exact_or_refused("a mod b", payload, exactly(a) - quotient * exactly(b));
         }
