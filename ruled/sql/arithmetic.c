@@ -3,7 +3,8 @@
 #include "ruled/sql/operators.h"
 
 static const char *const symbols[] = {
-    [ADD] = "+", [SUBTRACT] = "-", [MULTIPLY] = "*", [DIVIDE] = "/", [QUOTIENT] = "div", [REMAINDER] = "mod",
+    [ADD] = "+",         [SUBTRACT] = "-",     [MULTIPLY] = "*", [DIVIDE] = "/", [QUOTIENT] = "div",
+    [REMAINDER] = "mod", [DIVIDE_WHOLE] = "/", [BIT_AND] = "&",  [BIT_OR] = "|", [BIT_XOR] = "^",
 };
 
 static struct value overflow(struct run *run)
@@ -38,6 +39,13 @@ static struct value calculate_integers(struct run *run, enum arithmetic op, wide
         return integer_result(run, left - right);
     case MULTIPLY:
         return __builtin_mul_overflow(left, right, &product) ? overflow(run) : integer_result(run, product);
+    case BIT_AND:
+        return integer_result(run, left & right);
+    case BIT_OR:
+        return integer_result(run, left | right);
+    case BIT_XOR:
+        return integer_result(run, left ^ right);
+    case DIVIDE_WHOLE:
     case QUOTIENT:
         return integer_result(run, left / right);
     default:
@@ -53,19 +61,31 @@ static struct value join(struct run *run, struct value left, struct value right)
     return text_end(run, text);
 }
 
+static struct value calculate_others(struct run *run, enum arithmetic op, struct value left,
+                                     struct value right)
+{
+    bool is_strict = run->dialect->is_strict;
+    if (is_strict && !(value_is_set(left) && value_is_set(right)))
+        return UNDEFINED;
+    if (op >= BIT_AND && left.type == VALUE_BOOL && right.type == VALUE_BOOL)
+        return value_bool(calculate_integers(run, op, left.boolean, right.boolean).integer);
+    if (is_strict && op == REMAINDER && value_is_number(left) && value_is_number(right))
+        return real_of(right) == 0 ? fail(run, "division by zero")
+                                   : value_float(fmod(real_of(left), real_of(right)));
+    if (!is_strict && op == ADD && (left.type == VALUE_STRING || right.type == VALUE_STRING) &&
+        left.type != VALUE_UNDEFINED && right.type != VALUE_UNDEFINED)
+        return join(run, left, right);
+    return fail(run, "%s takes two %s, not %s and %s", symbols[op], op < QUOTIENT ? "numbers" : "integers",
+                value_type_name(left), value_type_name(right));
+}
+
 struct value calculate(struct run *run, enum arithmetic op, struct value left, struct value right)
 {
     bool integers = is_integer(left) && is_integer(right);
-    if (op < QUOTIENT ? !value_is_number(left) || !value_is_number(right) : !integers) {
-        bool joins = op == ADD && (left.type == VALUE_STRING || right.type == VALUE_STRING) &&
-                     left.type != VALUE_UNDEFINED && right.type != VALUE_UNDEFINED;
-        return joins ? join(run, left, right)
-                     : fail(run, "%s takes two %s, not %s and %s", symbols[op],
-                            op < QUOTIENT ? "numbers" : "integers", value_type_name(left),
-                            value_type_name(right));
-    }
+    if (op < QUOTIENT ? !value_is_number(left) || !value_is_number(right) : !integers)
+        return calculate_others(run, op, left, right);
     double a = real_of(left), b = real_of(right);
-    if (op >= DIVIDE && b == 0)
+    if (op >= DIVIDE && op <= REMAINDER && b == 0)
         return fail(run, "division by zero");
     if (integers && op != DIVIDE)
         return calculate_integers(run, op, wide_of(left), wide_of(right));

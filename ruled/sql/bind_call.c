@@ -23,7 +23,7 @@ static void refuse_name(struct compiler *compiler, const struct expr *call)
            nearest_hint(&nearest).text);
 }
 
-static const struct function *find_function(struct compiler *compiler, const struct expr *call)
+const struct function *find_function(struct compiler *compiler, const struct expr *call)
 {
     const struct function *function = function_find(call->name, compiler->dialect->id)
                                           ?: user_function_find(&compiler->program->arena, call->name);
@@ -36,9 +36,9 @@ static struct expr **pass_argument(struct expr **link, const struct parameter *p
 {
     struct expr *argument = *link;
     argument->accepts = parameter->accepts;
-    if (parameter->takes_a_name && argument->kind == EXPR_NAME) {
+    if (parameter->takes_a_name && (argument->kind == EXPR_NAME || argument->kind == EXPR_STAR)) {
+        argument->constant = value_string(argument->kind == EXPR_STAR ? BYTES("*") : argument->name);
         argument->kind = EXPR_CONSTANT;
-        argument->constant = value_string(argument->name);
     }
     return &argument->next;
 }

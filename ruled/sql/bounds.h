@@ -11,6 +11,17 @@ enum {
     SQL_MAX_ROWS = 100000,
     SQL_MAX_MEMORY = 256 * MIB,
     SQL_MAX_CHECK_MS = 1000, /* what is left unchecked then fails on its first message */
+    SQL_MAX_RELATIONS = 8,
+    SQL_MAX_CELLS = 4096,
+
+    WINDOW_MAX_DAYS = 3660,
+    WINDOW_MAX_HOPS = 10000,
+    WINDOW_MAX_EMPTY = 100,    /* windows without rows that are emitted across one gap */
+    WINDOW_MAX_ROWS = 1000000, /* that a join or unnest() makes of one window */
+    WINDOW_MAX_WORK = 1 * GIB, /* to emit one */
+    STATE_MAX_GROUPS = 500000, /* and as many partitions */
+    STATE_MAX_BYTES = 256 * MIB,
+    STATE_MAX_HELD = 64 * MIB, /* of rows that wait for the watermark */
 
     /* Work is counted in bytes read or made; a value or an operation counts as WORK_PER_VALUE bytes. */
     SQL_MAX_WORK = 128 * MIB,

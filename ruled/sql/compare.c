@@ -96,10 +96,21 @@ static bool is_outcome(unsigned outcomes, int order)
     return outcomes & (order < 0 ? LESS : order > 0 ? GREATER : EQUAL);
 }
 
+static bool compare_strictly(struct run *run, unsigned outcomes, struct value left, struct value right)
+{
+    if (!value_is_set(left) || !value_is_set(right))
+        return false;
+    if (left.type != right.type)
+        fail(run, "cannot compare %s with %s", value_type_name(left), value_type_name(right));
+    return !run->failed && is_outcome(outcomes, order_values(run, left, right, false));
+}
+
 /* Kept apart, so that compare() holds its values in registers. */
 static __attribute__((noinline)) bool compare_converted(struct run *run, unsigned outcomes, struct value left,
                                                         struct value right)
 {
+    if (run->dialect->is_strict)
+        return compare_strictly(run, outcomes, left, right);
     bool orders = outcomes != EQUAL && outcomes != (LESS | GREATER);
     if (orders && !run->dialect->null_has_an_order && !(value_is_set(left) && value_is_set(right)))
         return false;
@@ -123,6 +134,11 @@ bool compare(struct run *run, unsigned outcomes, struct value left, struct value
 int order_of(struct run *run, struct value left, struct value right)
 {
     return order_values(run, left, right, false);
+}
+
+int order_of_numbers(struct value left, struct value right)
+{
+    return order_numbers(left, right);
 }
 
 bool is_same(struct run *run, struct value left, struct value right)

@@ -32,6 +32,8 @@ const struct dialect_choices dialects[] = {
             .is_strict = true,
             .divides_whole = true,
             .omits_missing = true,
+            .calls_name_fields = true,
+            .aliases_reach_back = true,
             .unnamed_prefix = "kuiper_field_",
         },
 };

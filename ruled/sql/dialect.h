@@ -18,8 +18,10 @@ struct dialect_choices {
     bool reads_streams;            /* FROM names streams, whose columns are all that names can mean */
     bool counts_from_zero;         /* indexes do, and one that is out of range fails */
     bool is_strict;                /* nothing is converted, and an operand that is null gives null */
-    bool divides_whole;         /* an integer by an integer gives one, unless a schemaless column gave it */
-    bool omits_missing;         /* a row leaves out the fields that have no value */
+    bool divides_whole;      /* an integer by an integer gives one, unless a schemaless column gave it */
+    bool omits_missing;      /* a row leaves out the fields that have no value */
+    bool calls_name_fields;  /* `abs(x)` is named abs, and the number counts only the other unnamed fields */
+    bool aliases_reach_back; /* an earlier field can read one, so no two fields may share a name */
     const char *unnamed_prefix; /* with a number, names a field without an alias; NULL: its SQL does */
 };
 

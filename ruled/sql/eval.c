@@ -4,6 +4,7 @@
 #include "ruled/sql/columns.h"
 #include "ruled/sql/operators.h"
 #include "ruled/sql/paths.h"
+#include "ruled/sql/stages/memories.h"
 
 struct operands {
     struct value left, right;
@@ -33,17 +34,61 @@ static struct value eval_alias(struct run *run, const struct expr *expr)
     return value.type == VALUE_UNDEFINED && expr->operands ? eval(run, expr->operands) : value;
 }
 
+static struct value eval_star(struct run *run, const struct expr *expr)
+{
+    return star_read(run);
+}
+
+static struct value eval_merge(struct run *run, const struct expr *expr)
+{
+    struct builder merged = builder_object(run->arena);
+    EACH_EXPR(operand, expr->operands)
+    {
+        struct value object = eval(run, operand), earlier = merged.value;
+        if (!spend(run, (uint64_t)object.len * earlier.len))
+            return UNDEFINED;
+        EACH_MEMBER(member, object)
+            if (!path_member(earlier, member->key))
+                builder_append(&merged, member->key, member->value);
+    }
+    return merged.value;
+}
+
+static struct value eval_cell(struct run *run, const struct expr *expr)
+{
+    struct value record = run->frame->tuple[expr->op],
+                 value = record.len ? record.items[expr->slot] : UNDEFINED;
+    return value.type == VALUE_UNDEFINED && expr->operands ? eval_cell(run, expr->operands) : value;
+}
+
+static struct value eval_field(struct run *run, const struct expr *expr)
+{
+    if (run->frame->has_fields)
+        return run->rows[LEVEL_MESSAGE][expr->slot].value;
+    return spend(run, WORK_PER_VALUE) ? eval(run, expr->operands) : UNDEFINED;
+}
+
+static struct value eval_aggregate(struct run *run, const struct expr *expr)
+{
+    return run->frame->results[expr->slot];
+}
+
 static struct value eval_path(struct run *run, const struct expr *expr)
 {
     struct value value = eval(run, expr->operands);
     EACH_EXPR(step, expr->operands->next)
     {
         if (step->kind != EXPR_SLICE && step->kind != EXPR_CUT) {
-            value = path_step(run, value, eval(run, step));
+            struct value key = eval(run, step);
+            run->at = step;
+            value = path_step(run, value, key);
             continue;
         }
         struct operands bounds = eval_both(run, step);
-        value = (step->kind == EXPR_SLICE ? path_slice : path_cut)(run, value, bounds.left, bounds.right);
+        if (step->kind == EXPR_CUT && run->dialect->counts_from_zero)
+            value = path_cut_within(run, value, bounds.left, bounds.right);
+        else
+            value = (step->kind == EXPR_SLICE ? path_slice : path_cut)(run, value, bounds.left, bounds.right);
     }
     return value;
 }
@@ -101,12 +146,17 @@ static struct value eval_match(struct run *run, const struct expr *expr)
                       topic_matches(value_bytes(both.right), value_bytes(both.left)));
 }
 
-/* LIKE and BETWEEN give undefined for a missing value, so that their NOT forms do not hold either. */
+/* What a test gives for a missing value, so that its NOT form does not hold either. */
+static struct value unknown(const struct run *run, const struct expr *test)
+{
+    return run->dialect->is_strict ? value_bool(test->is_negated) : UNDEFINED;
+}
+
 static struct value eval_like(struct run *run, const struct expr *expr)
 {
     struct operands both = eval_both(run, expr);
     if (!value_is_set(both.left) || !value_is_set(both.right))
-        return UNDEFINED;
+        return unknown(run, expr);
     if (both.left.type != VALUE_STRING || both.right.type != VALUE_STRING)
         return fail(run, "LIKE takes two strings, not %s and %s", value_type_name(both.left),
                     value_type_name(both.right));
@@ -118,9 +168,14 @@ static struct value eval_between(struct run *run, const struct expr *expr)
     struct value high = eval(run, expr->operands->next->next);
     struct operands both = eval_both(run, expr);
     if (!value_is_set(both.left) || !value_is_set(both.right) || !value_is_set(high))
-        return UNDEFINED;
+        return unknown(run, expr);
     return value_bool(compare(run, GREATER | EQUAL, both.left, both.right) &&
                       compare(run, LESS | EQUAL, both.left, high));
+}
+
+static bool matches(struct run *run, struct value a, struct value b)
+{
+    return run->dialect->is_strict ? value_is_set(a) && order_of(run, a, b) == 0 : is_same(run, a, b);
 }
 
 static struct value eval_in(struct run *run, const struct expr *expr)
@@ -128,7 +183,14 @@ static struct value eval_in(struct run *run, const struct expr *expr)
     struct operands both = eval_both(run, expr);
     if (value_is_set(both.right) && both.right.type != VALUE_ARRAY)
         return fail(run, "IN takes a list or an array, not %s", value_type_name(both.right));
-    return value_bool(is_among(run, both.left, both.right));
+    if (!run->dialect->is_strict)
+        return value_bool(is_among(run, both.left, both.right));
+    if (!value_is_set(both.left) || !value_is_set(both.right) || !spend(run, both.right.len))
+        return unknown(run, expr);
+    EACH_ITEM(item, both.right)
+        if (matches(run, both.left, *item))
+            return value_bool(true);
+    return value_bool(false);
 }
 
 static struct value eval_is_null(struct run *run, const struct expr *expr)
@@ -156,7 +218,7 @@ static struct value eval_case(struct run *run, const struct expr *expr)
     struct value subject = eval(run, expr->operands);
     const struct expr *when = expr->operands->next;
     for (; when->next; when = when->next->next)
-        if (is_same(run, subject, eval(run, when)))
+        if (matches(run, subject, eval(run, when)))
             return eval(run, when->next);
     return eval(run, when);
 }
@@ -170,14 +232,30 @@ static struct value eval_once(struct run *run, const struct expr *expr)
 }
 
 struct value (*const evaluators[])(struct run *run, const struct expr *expr) = {
-    [EXPR_KEY] = eval_key,         [EXPR_COLUMN] = eval_column,
-    [EXPR_ALIAS] = eval_alias,     [EXPR_PATH] = eval_path,
-    [EXPR_ARRAY] = eval_array,     [EXPR_RANGE] = eval_range,
-    [EXPR_NEGATE] = eval_negate,   [EXPR_ARITHMETIC] = eval_arithmetic,
-    [EXPR_COMPARE] = eval_compare, [EXPR_MATCH] = eval_match,
-    [EXPR_LIKE] = eval_like,       [EXPR_BETWEEN] = eval_between,
-    [EXPR_IN] = eval_in,           [EXPR_IS_NULL] = eval_is_null,
-    [EXPR_NOT] = eval_not,         [EXPR_AND] = eval_and_or,
-    [EXPR_OR] = eval_and_or,       [EXPR_CASE] = eval_case,
-    [EXPR_CALL] = eval_call,       [EXPR_ONCE] = eval_once,
+    [EXPR_KEY] = eval_key,
+    [EXPR_COLUMN] = eval_column,
+    [EXPR_ALIAS] = eval_alias,
+    [EXPR_PATH] = eval_path,
+    [EXPR_ARRAY] = eval_array,
+    [EXPR_RANGE] = eval_range,
+    [EXPR_NEGATE] = eval_negate,
+    [EXPR_ARITHMETIC] = eval_arithmetic,
+    [EXPR_COMPARE] = eval_compare,
+    [EXPR_MATCH] = eval_match,
+    [EXPR_LIKE] = eval_like,
+    [EXPR_BETWEEN] = eval_between,
+    [EXPR_IN] = eval_in,
+    [EXPR_IS_NULL] = eval_is_null,
+    [EXPR_NOT] = eval_not,
+    [EXPR_AND] = eval_and_or,
+    [EXPR_OR] = eval_and_or,
+    [EXPR_CASE] = eval_case,
+    [EXPR_CALL] = eval_call,
+    [EXPR_ONCE] = eval_once,
+    [EXPR_STAR] = eval_star,
+    [EXPR_MERGE] = eval_merge,
+    [EXPR_CELL] = eval_cell,
+    [EXPR_FIELD] = eval_field,
+    [EXPR_AGGREGATE] = eval_aggregate,
+    [EXPR_ANALYTIC] = eval_analytic,
 };

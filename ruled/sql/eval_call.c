@@ -44,29 +44,39 @@ static struct value prepare_and_call(struct call *call)
     return result;
 }
 
-struct value eval_call(struct run *run, const struct expr *expr)
+int count_operands(const struct expr *expr)
 {
-    struct value few[MAX_PARAMETERS];
-    struct call call = {.run = run, .function = expr->function, .prepared = expr->prepared};
-    EACH_EXPR(argument, expr->operands)
-    call.count++;
-    struct value *args =
-        call.count <= MAX_PARAMETERS ? few : arena_alloc(run->arena, call.count * sizeof(*args));
-    call.args = args;
+    int count = 0;
+    EACH_EXPR(operand, expr->operands)
+    count++;
+    return count;
+}
 
+bool eval_arguments(struct run *run, const struct expr *expr, struct value *args)
+{
+    const struct call call = {.run = run, .function = expr->function};
     int index = 0;
     uint64_t work = WORK_PER_VALUE;
     EACH_EXPR(argument, expr->operands)
     {
         struct value given = eval(run, argument);
         if (!value_is_set(given) && !(argument->accepts & (1U << given.type)) && run->dialect->is_strict)
-            return UNDEFINED;
+            return false;
         run->at = expr;
         args[index] = check_argument(&call, index, argument->accepts, given);
         work += args[index++].len;
     }
     run->at = expr;
-    if (!spend(run, work))
+    return spend(run, work);
+}
+
+struct value eval_call(struct run *run, const struct expr *expr)
+{
+    struct value few[MAX_PARAMETERS];
+    int count = count_operands(expr);
+    struct value *args = count <= MAX_PARAMETERS ? few : arena_alloc(run->arena, count * sizeof(*args));
+    struct call call = {run, expr->function, args, count, expr->prepared};
+    if (!eval_arguments(run, expr, args))
         return UNDEFINED;
     return call.function->preparer && !call.prepared ? prepare_and_call(&call)
                                                      : call.function->evaluate(&call);

@@ -13,8 +13,9 @@ struct lexer {
 };
 
 /* Longer ones first. */
-static const char *const symbols[] = {"<=", ">=", "<>", "!=", "==", "=~", "->", "..", "=", "<", ">", "+",
-                                      "-",  "*",  "/",  "%",  "(",  ")",  "[",  "]",  ",", ".", ":", ";"};
+static const char *const symbols[] = {"<=", ">=", "<>", "!=", "==", "=~", "->", "..", "=",
+                                      "<",  ">",  "+",  "-",  "*",  "/",  "%",  "(",  ")",
+                                      "[",  "]",  ",",  ".",  ":",  ";",  "&",  "|",  "^"};
 
 /* NUL past the end. */
 static unsigned char peek(const struct lexer *lexer, size_t at)

@@ -35,6 +35,8 @@ bool compare(struct run *run, unsigned outcomes, struct value left, struct value
 /* Below, at or above 0. Nothing is converted, but numbers go by value; other types follow them. */
 int order_of(struct run *run, struct value left, struct value right);
 
+int order_of_numbers(struct value left, struct value right);
+
 /* Without conversion: 1, 1.0 and '1' all differ. */
 bool is_same(struct run *run, struct value left, struct value right);
 bool is_among(struct run *run, struct value value, struct value array);

@@ -28,6 +28,9 @@ static const struct infix {
     {"BETWEEN", OF_COMPARISON, EXPR_BETWEEN},
     {"+", OF_SUM, EXPR_ARITHMETIC, ADD},
     {"-", OF_SUM, EXPR_ARITHMETIC, SUBTRACT},
+    {"|", OF_SUM, EXPR_ARITHMETIC, BIT_OR},
+    {"^", OF_SUM, EXPR_ARITHMETIC, BIT_XOR},
+    {"&", OF_PRODUCT, EXPR_ARITHMETIC, BIT_AND},
     {"*", OF_PRODUCT, EXPR_ARITHMETIC, MULTIPLY},
     {"/", OF_PRODUCT, EXPR_ARITHMETIC, DIVIDE},
     {"div", OF_PRODUCT, EXPR_ARITHMETIC, QUOTIENT},
@@ -106,6 +109,64 @@ static struct expr *parse_literal(struct parser *parser)
     return expr_constant(parser->compiler, token->place, value);
 }
 
+struct expr *parse_star(struct parser *parser)
+{
+    const struct token *token = parser_peek(parser);
+    bool is_qualified = parser->compiler->dialect->reads_streams && token->kind != TOKEN_END &&
+                        token_is(token + 1, ".") && token_is(token + 2, "*");
+    if (!is_qualified && !token_is(token, "*"))
+        return NULL;
+    struct expr *star = expr_new(parser->compiler, EXPR_STAR, token->place, NULL);
+    if (is_qualified) {
+        star->name = parse_name(parser, "the name of a stream");
+        parser_take(parser);
+    }
+    parser_take(parser);
+    return star;
+}
+
+static struct expr *parse_arguments(struct parser *parser)
+{
+    struct expr *first = NULL, **tail = &first;
+    if (parser_accept(parser, ")"))
+        return NULL;
+    do {
+        struct expr *star = parse_star(parser);
+        tail = append(tail, star ? star : parse_expr(parser));
+    } while (parser_accept(parser, ","));
+    parser_expect(parser, ")");
+    return first;
+}
+
+struct over parse_over(struct parser *parser)
+{
+    struct over over = {0};
+    if (!token_is(parser_peek(parser) + 1, "(") || !parser_accept(parser, "OVER"))
+        return over;
+    parser_take(parser);
+    if (parser_accept(parser, "WHEN"))
+        over.when = parse_expr(parser);
+    if (parser_accept(parser, "PARTITION")) {
+        parser_expect(parser, "BY");
+        for (struct expr **tail = &over.keys; !over.keys || parser_accept(parser, ",");)
+            tail = append(tail, parse_expr(parser));
+    }
+    if (!over.when && parser_accept(parser, "WHEN"))
+        over.when = parse_expr(parser);
+    parser_expect(parser, ")");
+    return over;
+}
+
+static struct expr *with_over(struct parser *parser, struct expr *call)
+{
+    struct over over = parse_over(parser);
+    if (!over.when && !over.keys)
+        return call;
+    call->next = over.when ? over.when : constant_here(parser, value_bool(true));
+    call->next->next = over.keys;
+    return expr_new(parser->compiler, EXPR_ANALYTIC, call->place, call);
+}
+
 static struct expr *parse_name_or_call(struct parser *parser)
 {
     const struct token *token = parser_take(parser);
@@ -115,9 +176,9 @@ static struct expr *parse_name_or_call(struct parser *parser)
     if (!is_call && token_is(token, "NULL") && parser->compiler->dialect->null_is_a_literal)
         return expr_constant(parser->compiler, token->place, NULL_VALUE);
     struct expr *expr = expr_new(parser->compiler, is_call ? EXPR_CALL : EXPR_NAME, token->place,
-                                 is_call ? parse_list(parser, ")") : NULL);
+                                 is_call ? parse_arguments(parser) : NULL);
     expr->name = token_content(parser->compiler, token);
-    return expr;
+    return is_call ? with_over(parser, expr) : expr;
 }
 
 /* Takes CASE or NOT, unless what follows shows it to be a field's name. */
@@ -240,6 +301,7 @@ static struct expr *parse_infix(struct parser *parser, const struct infix *infix
     left->next = parse_right(parser, infix);
     struct expr *expr = expr_new(parser->compiler, infix->kind, place, left);
     expr->op = infix->op;
+    expr->is_negated = negated;
 
     const struct infix *next = peek_infix(parser);
     if (next && next->precedence == OF_COMPARISON && infix->precedence == OF_COMPARISON)

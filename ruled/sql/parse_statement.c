@@ -28,6 +28,8 @@ static bool parse_alias(struct parser *parser, struct output *output)
     const struct token *token = parser_peek(parser);
     bool implied =
         token->kind == TOKEN_QUOTED_NAME || (token->kind == TOKEN_WORD && !token_is_keyword(token));
+    if (parser->compiler->dialect->reads_streams && token_is(token, "INVISIBLE"))
+        return false;
     if (!implied && !parser_accept(parser, "AS"))
         return false;
     if (token_is(parser_peek(parser), "FROM") && token_is_quoted(parser_peek(parser) + 1))
@@ -40,31 +42,23 @@ static bool parse_alias(struct parser *parser, struct output *output)
     return true;
 }
 
-/* The last step of a.b.c; NULL for any other expression. */
-static const struct expr *last_key_of(const struct expr *path)
-{
-    if (path->kind != EXPR_PATH || path->operands->kind != EXPR_NAME)
-        return NULL;
-    const struct expr *step = path->operands->next;
-    while (expr_is_key_step(step) && step->next)
-        step = step->next;
-    return expr_is_key_step(step) ? step : NULL;
-}
-
-/* Names a field that has no alias. It is the `number`th, and began at the token `first`. */
-static void name_output(struct parser *parser, struct output *output, const struct token *first, int number)
+/* Names a field that has no alias and began at the token `first`. If nothing else will do, it takes *number.
+ */
+static void name_output(struct parser *parser, struct output *output, const struct token *first, int *number)
 {
     const struct dialect_choices *dialect = parser->compiler->dialect;
-    const struct expr *value = output->value, *last_key = last_key_of(value);
-    if (value->kind == EXPR_NAME) {
-        output->name = value->name;
-    } else if (last_key && dialect->paths_nest_in_the_row) {
+    const struct expr *value = output->value, *last_key = expr_last_key(value);
+    bool is_call = value->kind == EXPR_CALL || value->kind == EXPR_ANALYTIC;
+    if (last_key && dialect->reads_streams && token_is(parser->token - 2, "->"))
+        last_key = NULL;
+    output->is_bare = value->kind == EXPR_NAME || last_key;
+    if (last_key && dialect->paths_nest_in_the_row) {
         output->name = value->operands->name;
         output->steps = value->operands->next;
-    } else if (last_key) {
-        output->name = value_bytes(last_key->constant);
+    } else if (output->is_bare || (is_call && dialect->calls_name_fields)) {
+        output->name = expr_name(parser->compiler, value);
     } else if (dialect->unnamed_prefix) {
-        output->name = bytes_of(arena_printf(arena_of(parser), "%s%d", dialect->unnamed_prefix, number));
+        output->name = bytes_of(arena_printf(arena_of(parser), "%s%d", dialect->unnamed_prefix, (*number)++));
     } else {
         struct bytes last = parser->token[-1].text;
         size_t len = (size_t)(last.data + last.len - first->text.data);
@@ -72,32 +66,89 @@ static void name_output(struct parser *parser, struct output *output, const stru
     }
 }
 
-static struct output *parse_output(struct parser *parser, int number)
+/* A list of fields while it is parsed. */
+struct lister {
+    struct projection *list;
+    struct output **tail;
+    int count, unnamed;
+};
+
+static struct output *parse_output(struct parser *parser, struct lister *lister)
 {
+    const struct dialect_choices *dialect = parser->compiler->dialect;
     const struct token *first = parser_peek(parser);
-    if (number > SQL_MAX_FIELDS)
+    int place = ++lister->count;
+    if (place > SQL_MAX_FIELDS)
         refuse(parser->compiler, first->place, "a list may have up to %d fields", SQL_MAX_FIELDS);
-    struct output *output = ARENA_NEW(arena_of(parser), output);
+    struct output *output = *lister->tail = ARENA_NEW(arena_of(parser), output);
+    lister->tail = &output->next;
+    if (lister->list->star && !lister->list->after_star)
+        lister->list->after_star = output;
     output->value = parse_expr(parser);
     if (!parse_alias(parser, output) && !parser->compiler->failed)
-        name_output(parser, output, first, number);
+        name_output(parser, output, first, dialect->calls_name_fields ? &lister->unnamed : &place);
+    output->is_invisible = dialect->reads_streams && parser_accept(parser, "INVISIBLE");
     return output;
+}
+
+static void parse_except(struct parser *parser, struct projection *list)
+{
+    parser_expect(parser, "(");
+    do {
+        struct place place = parser_peek(parser)->place;
+        struct expr *name =
+            expr_constant(parser->compiler, place, value_string(parse_name(parser, "a column")));
+        name->next = list->excepted;
+        list->excepted = name;
+    } while (parser_accept(parser, ","));
+    parser_expect(parser, ")");
+}
+
+/* These are fields, which win over the star; but their names still mean the columns. */
+static void parse_replace(struct parser *parser, struct lister *lister)
+{
+    parser_expect(parser, "(");
+    do {
+        struct output *output = parse_output(parser, lister);
+        if (!output->is_alias)
+            parser_refuse(parser, "AS and a column");
+        output->is_alias = false;
+    } while (parser_accept(parser, ","));
+    parser_expect(parser, ")");
+}
+
+static void add_star(struct parser *parser, struct lister *lister, struct expr *star)
+{
+    struct projection *list = lister->list;
+    if (!parser->compiler->dialect->reads_streams) {
+        list->star = star;
+        return;
+    }
+    if (list->star) {
+        list->star->next = star;
+        star = expr_new(parser->compiler, EXPR_MERGE, star->place, list->star);
+    }
+    list->star = star;
+    for (;;) {
+        if (parser_accept(parser, "EXCEPT"))
+            parse_except(parser, list);
+        else if (parser_accept(parser, "REPLACE"))
+            parse_replace(parser, lister);
+        else
+            return;
+    }
 }
 
 /* Returns the last field; NULL if that is a star. */
 static struct output *parse_projection(struct parser *parser, struct projection *list)
 {
-    struct output *last, **tail = &list->outputs;
-    int number = 0;
+    struct lister lister = {list, &list->outputs};
+    struct output *last;
     do {
-        last = parser_accept(parser, "*") ? NULL : parse_output(parser, ++number);
-        list->has_star |= !last;
-        if (list->has_star && !list->after_star)
-            list->after_star = last;
-        if (last) {
-            *tail = last;
-            tail = &last->next;
-        }
+        struct expr *star = parse_star(parser);
+        last = star ? NULL : parse_output(parser, &lister);
+        if (star)
+            add_star(parser, &lister, star);
     } while (parser_accept(parser, ","));
     return last;
 }
@@ -106,7 +157,7 @@ static void parse_foreach(struct parser *parser, struct statement *statement)
 {
     struct place place = parser_peek(parser)->place;
     struct output *array = parse_projection(parser, &statement->lists[LEVEL_MESSAGE]);
-    if (!array || statement->lists[LEVEL_MESSAGE].has_star || (array->is_alias && array->steps)) {
+    if (!array || statement->lists[LEVEL_MESSAGE].star || (array->is_alias && array->steps)) {
         refuse(parser->compiler, place, "expected an array after FOREACH, as in FOREACH readings AS reading");
         return;
     }
@@ -131,22 +182,11 @@ static const char *parse_source(struct parser *parser)
     return filter.data;
 }
 
-static const char *parse_stream(struct parser *parser)
-{
-    const struct query_options *options = parser->compiler->options;
-    struct place place = parser_peek(parser)->place;
-    struct bytes name = parse_name(parser, "the name of a stream");
-    if (!options->find_source || !options->find_source(name))
-        refuse(parser->compiler, place, "there is no stream or table %.*s", SHOW(bytes_head(name, 60)));
-    return name.data;
-}
-
 static struct texts parse_sources(struct parser *parser)
 {
     struct builder filters = builder_array(parser->compiler->scratch);
     do
-        builder_add(&filters, value_text((parser->compiler->dialect->reads_streams ? parse_stream
-                                                                                   : parse_source)(parser)));
+        builder_add(&filters, value_text(parse_source(parser)));
     while (parser_accept(parser, ","));
     struct texts sources = {arena_alloc(arena_of(parser), filters.value.len * sizeof(char *)), 0};
     EACH_ITEM(filter, filters.value)
@@ -163,25 +203,27 @@ static const char *parse_into(struct parser *parser)
     return id.data;
 }
 
-void parse_statement(struct parser *parser, struct statement *statement)
+void parse_statement(struct parser *parser, struct statement *statement, struct plan *plan)
 {
-    if (parser_accept(parser, "FOREACH"))
+    bool reads_streams = parser->compiler->dialect->reads_streams;
+    if (!reads_streams && parser_accept(parser, "FOREACH"))
         parse_foreach(parser, statement);
     else if (parser_accept(parser, "SELECT"))
         parse_projection(parser, &statement->lists[LEVEL_MESSAGE]);
     else
-        parser_refuse(parser, "SELECT or FOREACH");
+        parser_refuse(parser, reads_streams ? "SELECT" : "SELECT or FOREACH");
 
     if (!parser_accept(parser, "FROM"))
         parser_refuse(parser, statement->array ? "a comma, DO, INCASE or FROM" : "a comma or FROM");
-    statement->sources = parse_sources(parser);
+    statement->sources = reads_streams ? parse_relations(parser, plan) : parse_sources(parser);
     if (parser_accept(parser, "WHERE"))
         statement->where = parse_expr(parser);
-    if (parser_accept(parser, "INTO"))
+    bool has_stages = parse_stages(parser, plan);
+    if (!reads_streams && parser_accept(parser, "INTO"))
         statement->into = parse_into(parser);
-    bool closed = parser_accept(parser, ";") || statement->into;
+    bool closed = parser_accept(parser, ";") || statement->into || has_stages;
     if (parser_peek(parser)->kind != TOKEN_END)
         parser_refuse(parser, closed             ? "the end of the SQL"
-                              : statement->where ? "an operator, INTO or the end of the SQL"
-                                                 : "WHERE, INTO or the end of the SQL");
+                              : statement->where ? "an operator, GROUP BY, INTO or the end of the SQL"
+                                                 : "WHERE, GROUP BY, INTO or the end of the SQL");
 }

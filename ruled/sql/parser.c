@@ -1,6 +1,6 @@
 #include "ruled/sql/parser.h"
 
-#include "ruled/sql/bounds.h"
+#include <ctype.h>
 
 enum { LONGEST_QUOTE = 40 };
 
@@ -100,4 +100,48 @@ struct expr *expr_constant(struct compiler *compiler, struct place place, struct
 bool expr_is_key_step(const struct expr *step)
 {
     return step->kind == EXPR_CONSTANT && step->constant.type == VALUE_STRING;
+}
+
+struct expr *expr_detach(struct compiler *compiler, const struct expr *expr)
+{
+    struct expr *copy = ARENA_NEW(&compiler->program->arena, expr);
+    *copy = *expr;
+    copy->next = NULL;
+    return copy;
+}
+
+const struct expr *expr_last_key(const struct expr *path)
+{
+    if (path->kind != EXPR_PATH || path->operands->kind != EXPR_NAME)
+        return NULL;
+    const struct expr *step = path->operands->next;
+    while (expr_is_key_step(step) && step->next)
+        step = step->next;
+    return expr_is_key_step(step) ? step : NULL;
+}
+
+struct bytes expr_name(struct compiler *compiler, const struct expr *expr)
+{
+    if (expr->kind == EXPR_ANALYTIC)
+        expr = expr->operands;
+    if (expr_last_key(expr))
+        return value_bytes(expr_last_key(expr)->constant);
+    if (expr->kind != EXPR_CALL)
+        return expr->kind == EXPR_NAME ? expr->name : (struct bytes){0};
+    struct bytes name = arena_copy(&compiler->program->arena, expr->name);
+    for (char *at = (char *)name.data; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return name;
+}
+
+void exprs_add(struct compiler *compiler, struct exprs *exprs, const struct expr *expr)
+{
+    if ((exprs->count & (exprs->count - 1)) == 0) { /* its room doubles at each power of two */
+        const struct expr **items =
+            arena_alloc(&compiler->program->arena, (exprs->count * 2 + 1) * sizeof(void *));
+        for (uint32_t i = 0; i < exprs->count; i++)
+            items[i] = exprs->items[i];
+        exprs->items = items;
+    }
+    exprs->items[exprs->count++] = expr;
 }

@@ -87,6 +87,15 @@ struct value path_cut(struct run *run, struct value from, struct value start, st
     return items_between(run, from, cut_offset(run, from, start, 0), cut_offset(run, from, end, from.len));
 }
 
+struct value path_cut_within(struct run *run, struct value from, struct value start, struct value end)
+{
+    from = path_open(run, from);
+    int64_t first = cut_offset(run, from, start, 0), after = cut_offset(run, from, end, from.len);
+    if (from.type == VALUE_ARRAY && (MIN(first, after) < 0 || MAX(first, after) > from.len))
+        return fail(run, "the slice reaches beyond an array of %u", from.len);
+    return value_is_set(from) ? items_between(run, from, first, after) : UNDEFINED;
+}
+
 static struct value put_member(struct arena *arena, struct value object, struct member member)
 {
     struct member *members = arena_alloc(arena, (object.len + (size_t)1) * sizeof(member));

@@ -24,6 +24,8 @@ struct value path_follow(struct run *run, struct value from, struct bytes keys);
 struct value path_slice(struct run *run, struct value from, struct value first, struct value last);
 /* Counts from 0 and stops before `end`. Either bound may be undefined. */
 struct value path_cut(struct run *run, struct value from, struct value start, struct value end);
+/* The same, but null gives null, and a bound beyond the array fails. */
+struct value path_cut_within(struct run *run, struct value from, struct value start, struct value end);
 
 /* A copy with one element set; `into` counts as empty if it is not the kind of value that the step needs.
  * The index 0 prepends, and -0.0 appends. */

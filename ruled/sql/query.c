@@ -1,7 +1,10 @@
 #include "ruled/sql/query.h"
 
+#include <zlib.h>
+
 #include "ruled/sql/bind.h"
 #include "ruled/sql/eval.h"
+#include "ruled/sql/stages/feed.h"
 #include "ruled/sql/warnings.h"
 
 struct query {
@@ -11,6 +14,16 @@ struct query {
     struct program program;
 };
 
+/* The same SQL keeps other cells if its streams' columns have changed. */
+static uint32_t print_of(const struct plan *plan, struct bytes sql)
+{
+    uint32_t shape[SQL_MAX_RELATIONS + 1] = {plan->event_time};
+    for (uint32_t i = 0; i < plan->relation_count; i++)
+        shape[i + 1] = plan->relations[i].cell_count;
+    return (uint32_t)crc32_z(crc32_z(0, (const Bytef *)sql.data, sql.len), (const Bytef *)shape,
+                             sizeof(shape));
+}
+
 struct query *query_compile_with(struct bytes sql, const struct query_options *options, struct error *err)
 {
     AUTO(query) query = NEW(query);
@@ -19,11 +32,16 @@ struct query *query_compile_with(struct bytes sql, const struct query_options *o
     struct compiler compiler = {query->dialect, &query->program, &scratch, err, options};
 
     struct parser parser = parser_start(&compiler, sql);
-    parse_statement(&parser, &query->statement);
+    struct plan plan = {.relation_count = 1,
+                        .event_time = options->event_time,
+                        .late_tolerance_ms = options->late_tolerance_ms};
+    parse_statement(&parser, &query->statement, &plan);
     if (!compiler.failed)
-        bind_statement(&compiler, &query->statement);
+        bind_statement(&compiler, &query->statement, &plan);
     if (compiler.failed)
         return NULL;
+    if (query->statement.plan)
+        query->statement.plan->print = print_of(query->statement.plan, sql);
     query->warnings = find_warnings(&parser, &query->statement);
     return TAKE(query);
 }
@@ -67,73 +85,110 @@ enum json_style query_json_style(const struct query *query)
 
 bool query_loops(const struct query *query)
 {
-    return query->statement.array;
+    return query->statement.array || (query->statement.plan && query->statement.plan->unnested);
 }
 
-bool query_run(const struct query *query, struct bytes rule_id, struct input *input, struct value *rows,
-               struct error *err)
+static inline struct run run_on(const struct query *query, struct bytes rule_id, struct input *input,
+                                struct error *err)
 {
     struct run run = run_start(query->dialect, input->arena, err);
     run.input = input;
-    run.work_left >>= input->strikes;
+    if (!query->statement.plan) /* state must come out the same when its messages are replayed */
+        run.work_left >>= input->strikes;
     run.rule_id = rule_id;
-    *rows = eval_statement(&run, &query->statement);
-    return !run.failed || weigh_failure(&run);
+    return run;
 }
 
 struct query_state *query_state_new(const struct query *query, int64_t now)
 {
-    return NULL;
+    const struct plan *plan = query->statement.plan;
+    return plan && plan->is_stateful ? state_new(plan, now) : NULL;
 }
 
-void query_state_free(struct query_state *state)
+/* Sets no more than it must, since this is done for each message. */
+static void feed_init(struct feed *feed, const struct query *query, struct query_state *state, emit_fn *emit,
+                      void *context)
 {
-    free(state);
+    feed->plan = query->statement.plan;
+    feed->state = state;
+    feed->frame = (struct frame){0};
+    feed->is_abandoned = false;
+    feed->emit = emit;
+    feed->context = context;
 }
 
 bool query_feed(const struct query *query, struct query_state *state, struct bytes rule_id,
                 struct input *input, emit_fn *emit, void *context)
 {
-    struct value rows;
-    struct error err;
-    if (!query_run(query, rule_id, input, &rows, &err)) {
-        emit(context, UNDEFINED, &err);
-        return false;
+    struct feed feed;
+    feed.run = run_on(query, rule_id, input, &feed.err);
+    if (query->statement.plan) {
+        feed_init(&feed, query, state, emit, context);
+        return feed_input(&feed);
     }
-    if (rows.type == VALUE_ARRAY)
+    struct value rows = eval_statement(&feed.run, &query->statement);
+    if (feed.run.failed) {
+        weigh_failure(&feed.run);
+        emit(context, UNDEFINED, &feed.err);
+    } else if (rows.type == VALUE_ARRAY) {
         emit(context, rows, NULL);
-    return rows.type == VALUE_ARRAY;
+    }
+    return !feed.run.failed && rows.type == VALUE_ARRAY;
 }
 
 void query_advance(const struct query *query, struct query_state *state, struct bytes rule_id,
                    struct input *input, emit_fn *emit, void *context)
 {
+    if (!state)
+        return;
+    struct feed feed;
+    feed.run = run_on(query, rule_id, input, &feed.err);
+    feed_init(&feed, query, state, emit, context);
+    feed_tick(&feed);
 }
 
-int64_t query_deadline(const struct query_state *state)
+struct gatherer {
+    struct builder rows;
+    struct error *err;
+    bool has_emitted, failed;
+};
+
+static void gather(void *context, struct value rows, const struct error *err)
 {
-    return FOREVER;
+    struct gatherer *gatherer = context;
+    if (err)
+        *gatherer->err = *err;
+    gatherer->failed |= err != NULL;
+    gatherer->has_emitted = true;
+    EACH_ITEM(row, rows)
+        builder_add(&gatherer->rows, value_copy(gatherer->rows.arena, *row));
 }
 
-bool query_state_is_full(const struct query_state *state)
+static bool run_alone(const struct query *query, struct bytes rule_id, struct input *input,
+                      struct value *rows, struct error *err)
 {
-    return false;
+    AUTO(query_state) state = query_state_new(query, input->message->time);
+    struct gatherer gatherer = {builder_array(input->arena), err};
+    if (query_feed(query, state, rule_id, input, gather, &gatherer) && query_deadline(state) != FOREVER) {
+        struct message tick = {input->message->id, query_deadline(state)};
+        struct input later = {&tick, input->arena, input->node, input->secret};
+        query_advance(query, state, rule_id, &later, gather, &gatherer);
+    }
+    *rows = gatherer.has_emitted ? gatherer.rows.value : UNDEFINED;
+    return !gatherer.failed;
 }
 
-void query_state_save(const struct query_state *state, struct buffer *out)
+bool query_run(const struct query *query, struct bytes rule_id, struct input *input, struct value *rows,
+               struct error *err)
 {
-}
-
-bool query_state_load(struct query_state *state, struct bytes saved)
-{
-    return saved.len == 0;
+    if (query->statement.plan)
+        return run_alone(query, rule_id, input, rows, err);
+    struct run run = run_on(query, rule_id, input, err);
+    *rows = eval_statement(&run, &query->statement);
+    return !run.failed || weigh_failure(&run);
 }
 
 struct value query_plan(const struct query *query, struct arena *arena)
 {
-    struct builder stages = builder_array(arena);
-    if (query->statement.where)
-        builder_add(&stages, OBJECT(arena, {"name", value_text("filter")}, {"detail", value_text("WHERE")}));
-    builder_add(&stages, OBJECT(arena, {"name", value_text("project")}, {"detail", value_text("SELECT")}));
-    return stages.value;
+    return plan_explain(&query->statement, arena);
 }

@@ -43,7 +43,7 @@ struct texts query_warnings(const struct query *query); /* where it may not do w
 const char *query_into(const struct query *query);      /* the id in INTO connector(...), or NULL */
 
 enum json_style query_json_style(const struct query *query); /* how its dialect writes rows */
-bool query_loops(const struct query *query);                 /* it is a FOREACH */
+bool query_loops(const struct query *query);                 /* it has FOREACH or unnest() */
 
 /* One message, shared by all the rules that it meets so that its payload is parsed once at most.
  * Set the first members and zero the rest. */
@@ -67,7 +67,8 @@ struct input {
     struct decoded *decoded; /* the rows that streams have made of it */
 };
 
-/* For a query without state or unnest(). Sets *rows to an array of objects, or to undefined, whose .len is 0
+/* A query with state runs as if this were its only message, and time then passed.
+ * Sets *rows to an array of objects, or to undefined, whose .len is 0
  * too, if WHERE refused the message. It does not match the topic against FROM. The same message always gives
  * the same rows. They may borrow from the query and the message. False and *err if the message cannot be
  * evaluated. */
@@ -98,7 +99,7 @@ void query_advance(const struct query *query, struct query_state *state, struct 
 int64_t query_deadline(const struct query_state *state);   /* when advancing may next emit, or FOREVER */
 bool query_state_is_full(const struct query_state *state); /* it is at its bound of groups or bytes */
 
-/* Stored data. Loading takes a new state of the same query; after a failure it can only be freed. */
+/* Stored data. Loading takes a new state of the same query; after a failure it is still new. */
 void query_state_save(const struct query_state *state, struct buffer *out);
 MUST_USE bool query_state_load(struct query_state *state, struct bytes saved);
 

@@ -4,9 +4,8 @@
  * checking, except before costly work and at the end. */
 #pragma once
 
-#include "ruled/sql/bounds.h"
+#include "ruled/sql/plan.h"
 #include "ruled/sql/query.h"
-#include "ruled/sql/tree.h"
 
 struct run {
     const struct dialect_choices *dialect;
@@ -16,7 +15,8 @@ struct run {
 
     struct member *rows[LEVELS]; /* being made, by slot */
     struct once *once;
-    uint32_t draws; /* of random numbers */
+    struct frame *frame; /* NULL without a plan */
+    uint32_t draws;      /* of random numbers */
 
     bool failed;
     const struct expr *at; /* what a failure is blamed on */
@@ -48,6 +48,12 @@ bool weigh_failure(struct run *run) __attribute__((cold));
 
 /* Counts work that is about to be done. False if the run has failed, for that or any other reason. */
 bool spend(struct run *run, uint64_t work);
+
+/* Whether it is at one of its bounds, so that all further work would fail too. */
+static inline bool run_is_spent(const struct run *run)
+{
+    return run->work_left == 0 || run->arena->size > run->arena_bound;
+}
 
 /* Counts a value at the size that it has when written out, and bounds its depth. Whatever puts values
  * into an array or an object passes the result through here: sharing hides size. Undefined on failure. */

@@ -30,9 +30,29 @@ enum expr_kind {
     EXPR_CASE,       /* subject, pairs of WHEN and THEN, ELSE; without a subject it is true */
     EXPR_CALL,       /* arguments */
     EXPR_ONCE,       /* a value that is the same for each item of a FOREACH */
+    EXPR_STAR,       /* what * means; .name is that of stream.* */
+    EXPR_MERGE,      /* objects, of which the first wins a clash */
+
+    /* Only in a plan. */
+    EXPR_CELL,      /* of the relation .op; perhaps another, which is read if this one is undefined */
+    EXPR_FIELD,     /* an alias: the field's own expression, which serves until the row is made */
+    EXPR_AGGREGATE, /* its result */
+    EXPR_ANALYTIC,  /* call, WHEN, keys of PARTITION BY */
 };
 
-enum arithmetic { ADD, SUBTRACT, MULTIPLY, DIVIDE, QUOTIENT, REMAINDER };
+/* DIVIDE_WHOLE is QUOTIENT for two integers, and otherwise DIVIDE. */
+enum arithmetic {
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    DIVIDE,
+    DIVIDE_WHOLE,
+    QUOTIENT,
+    REMAINDER,
+    BIT_AND,
+    BIT_OR,
+    BIT_XOR
+};
 
 /* A comparison is the set of outcomes for which it holds. */
 enum outcome { LESS = 1, EQUAL = 2, GREATER = 4 };
@@ -45,8 +65,13 @@ enum level { LEVEL_MESSAGE, LEVEL_ITEM, LEVELS };
 
 struct expr {
     enum expr_kind kind : 8;
-    enum varies varies : 8;
-    uint8_t op; /* an enum arithmetic, or a set of enum outcome */
+    enum varies varies : 4;
+    bool is_loose : 1;      /* it comes of a schemaless column, whose integers divide as floats */
+    bool needs_window : 1;  /* it has no value until its window closes */
+    bool has_aggregate : 1; /* which is one reason for that */
+    bool is_negated : 1;    /* it is the IN of NOT IN, or the like */
+    uint8_t op;             /* an enum arithmetic, or a set of enum outcome */
+    uint8_t reads;          /* a set of relations */
     uint16_t height;
     uint16_t accepts; /* as an argument: a set of TYPE() bits */
     struct place place;
@@ -57,7 +82,7 @@ struct expr {
         const struct column *column;
         struct {
             enum level level;
-            uint32_t slot; /* an alias's in its row, or an EXPR_ONCE's among those */
+            uint32_t slot; /* an alias's in its row, a cell's in its record, or another's among its kind */
         };
         struct {
             const struct function *function;
@@ -74,6 +99,10 @@ struct output {
     struct expr *steps; /* from there to a nested place, as in AS a.b */
     bool is_alias;      /* later expressions can read it by its name */
     bool extends_star;  /* its steps start from what * gave under that name */
+    bool is_bare;       /* it is a column under its own name */
+    bool is_invisible;  /* it is left out of the row */
+    bool spreads;       /* other columns or rows are made of its value */
+    bool hides_column;  /* its alias is a name that it reads */
     uint32_t slot;
     struct output *next;
 };
@@ -81,7 +110,10 @@ struct output {
 /* A list of fields. Those with the same name share a slot. */
 struct projection {
     struct output *outputs;
-    bool has_star;
+    struct expr *star;     /* NULL if it has none */
+    struct expr *excepted; /* constants: the names in * EXCEPT(...) */
+    bool omits_missing;
+    bool may_hide;                   /* a field or a column of its star */
     const struct output *after_star; /* the first field that follows it */
     uint32_t star_slot;              /* how many slots precede it */
     uint32_t slot_count;
@@ -98,6 +130,7 @@ struct statement {
     uint32_t once_count;
     uint32_t work_per_item;
 
+    struct plan *plan; /* NULL if a message is all that it needs */
     struct texts sources;
     const char *into;
 };

@@ -29,7 +29,7 @@ static bool is_payload(const struct expr *expr)
 
 static void survey_expr(struct survey *survey, const struct expr *expr)
 {
-    if (!expr || expr->kind == EXPR_ALIAS)
+    if (!expr || expr->kind == EXPR_ALIAS || expr->kind == EXPR_FIELD)
         return;
     const struct column *column = expr->kind == EXPR_KEY ? column_find(expr->name) : NULL;
     if (expr->kind == EXPR_COLUMN)
@@ -91,7 +91,7 @@ static void warn_of_emqx_rule(struct warner *warner, const struct survey *survey
 {
     const struct projection *rows = &statement->lists[statement->array ? LEVEL_ITEM : LEVEL_MESSAGE];
     warn_of_key(warner, survey->column_as_key);
-    if (rows->has_star)
+    if (rows->star)
         WARN(warner, parser->first->place,
              "* gives the payload's keys, not the message's columns" SWITCH_DIALECT);
     if (statement->array && !statement->has_do)
@@ -167,6 +167,9 @@ struct texts find_warnings(const struct parser *parser, const struct statement *
     }
     survey_expr(&survey, statement->where);
     survey_expr(&survey, statement->incase);
+    for (const struct cell *cell = statement->plan ? statement->plan->relations->cells : NULL; cell;
+         cell = cell->next)
+        survey_expr(&survey, cell->value);
     warn_of_source(&warner, statement->sources);
 
     if (!reads_events(statement) && !parser->compiler->dialect->reads_streams) {

@@ -1,4 +1,5 @@
 check = dependency('check')
+source_root = declare_dependency(compile_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()))
 
 # One program a file, NAME_test.c, with what it links.
 unit_tests = {
@@ -8,7 +9,8 @@ unit_tests = {
   'sql': sql,
   'sql_bounds': sql,
   'sql_numbers': sql,
-  'sql_functions': [sql, declare_dependency(compile_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()))],
+  'sql_stream_cases': [sql, source_root],
+  'sql_functions': [sql, source_root],
   'sql_stream_functions': sql,
   'formats': formats,
   'lua': sql,

@@ -6,7 +6,7 @@
 #include "common/file.h"
 #include "common/topic.h"
 #include "tests/unit/schema_trial.h"
-#include "tests/unit/sql_trial.h"
+#include "tests/unit/stream_trial.h"
 
 #define EXAMPLE_PAYLOAD "{\"temp\": 21.5}"
 #define EXAMPLE_SCHEMA "message Tick { int32 n = 1; }"
@@ -35,11 +35,40 @@ static const char *in_one_style(const char *outcome)
     return arena_copy(&trial_arena, buffer_bytes(&text)).data;
 }
 
-static void assert_example(enum dialect dialect, const char *example, const char *result, bool is_exact)
+/* The last row of a window of three. For a field by itself, that is the value. */
+static const char *value_in_window(enum dialect dialect, const char *example, bool is_field)
 {
+    const char *sql = arena_printf(&trial_arena, "SELECT %s%s%s FROM 'demo' GROUP BY COUNTWINDOW(3)",
+                                   dialect == DIALECT_EMQX ? "payload.temp AS temp, " : "", example,
+                                   is_field ? "" : " AS v");
+    SCOPED(stream_trial) trial =
+        trial_start(sql, (struct query_options){dialect, .find_source = find_any_stream}, ARRIVAL);
+    const double readings[] = {18.5, 23, 21.5};
+    for (size_t i = 0; i < ARRAY_LEN(readings); i++, trial.now += 1000) {
+        struct value row = OBJECT(&trial_arena, {"temp", value_float(readings[i])});
+        trial_feed(&trial, &any_stream, "t", row);
+    }
+    struct value rows = trial.emissions.value.items[0];
+    ck_assert_msg(rows.type == VALUE_ARRAY, "%s: %.*s", example, SHOW(value_bytes(rows)));
+    struct value row = rows.items[rows.len - 1];
+    return json_in_style(is_field ? value_with(&trial_arena, row, "temp", UNDEFINED) : value_get(row, "v"),
+                         query_json_style(trial.query));
+}
+
+static const char *example_value(enum dialect dialect, struct value function)
+{
+    const char *example = text_at(function, "example"), *group = text_at(function, "group");
+    if (!strstr("Aggregates|Analytic functions|Windows, rules and rows", group))
+        return value_in(dialect, example, EXAMPLE_PAYLOAD);
+    return value_in_window(dialect, example, strstr(text_at(function, "description"), "A field by itself"));
+}
+
+static void assert_example(enum dialect dialect, struct value function, bool is_exact)
+{
+    const char *example = text_at(function, "example"), *result = text_at(function, "result");
     if (dialect == DIALECT_STREAM && strstr(example, "payload")) /* a stream has no such column */
         return;
-    const char *got = value_in(dialect, example, EXAMPLE_PAYLOAD);
+    const char *got = example_value(dialect, function);
     assert_outcome(example, is_exact ? got : in_one_style(got), is_exact ? result : in_one_style(result));
 }
 
@@ -53,7 +82,7 @@ START_TEST(every_example_gives_its_result_in_each_of_its_dialects)
         for (enum dialect dialect = 0; dialect_names[dialect]; dialect++)
             EACH_ITEM(name, value_get(*function, "dialects"))
                 if (bytes_is(value_bytes(*name), dialect_names[dialect]))
-                    assert_example(dialect, example, text_at(*function, "result"), name == name_of_.items);
+                    assert_example(dialect, *function, name == name_of_.items);
     }
 }
 END_TEST
@@ -91,7 +120,9 @@ static void write_page(struct buffer *page)
                   "`dedup_trigger`: a rule that calls one is refused, with what to use instead.\n\n"
                   "The examples run on `" EXAMPLE_PAYLOAD
                   "`, published to `plant/pump/4` at 2026-03-01T08:15:00.250Z, with UTC as the\n"
-                  "local zone. The schema `clock` is `" EXAMPLE_SCHEMA "`.\n");
+                  "local zone. The schema `clock` is `" EXAMPLE_SCHEMA
+                  "`. Those of the last three groups,\nwhich [Windows](windows.md) explains, give the last "
+                  "row of a window with `temp` 18.5, 23.0 and 21.5, a second apart.\n");
     const char *group = "";
     EACH_ITEM(function, query_functions(&trial_arena)) {
         if (strcmp(group, text_at(*function, "group")) != 0) {

@@ -5,6 +5,7 @@
 
 enum { MAX_PARAMETERS = 6 };
 
+extern const struct function_group aggregate_functions, analytic_functions, window_functions;
 extern const struct function_group cast_functions, slice_functions, object_functions, list_functions,
     set_functions, json_path_functions, calendar_functions, schema_functions;
 extern const struct function_group math_functions, type_functions, conversion_functions,

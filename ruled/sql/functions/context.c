@@ -21,6 +21,22 @@ static struct value sql_meta(const struct call *call)
     return column_read(call->run, call->prepared);
 }
 
+static void *find_key(struct bytes name, struct error *err)
+{
+    return find_column(bytes_is_nocase(name, "messageId") || bytes_is(name, "*") ? BYTES("id") : name, err);
+}
+
+static const struct preparer key_by_name = {.argument = 0, .prepare = find_key};
+
+static struct value stream_meta(const struct call *call)
+{
+    struct run *run = call->run;
+    if (!bytes_is(string_arg(call, 0), "*"))
+        return sql_meta(call);
+    return OBJECT(run->arena, {"topic", column_read(run, column_find(BYTES("topic")))},
+                  {"qos", column_read(run, column_find(BYTES("qos")))}, {"messageId", sql_meta(call)});
+}
+
 static struct value own_column(const struct call *call)
 {
     return column_read(call->run, column_find(bytes_of(call->function->detail)));
@@ -69,11 +85,16 @@ static struct value contains_topic(const struct call *call)
     return value_bool(false);
 }
 
-#define OF_COLUMN(name) .varies = PER_MESSAGE, .detail = (name)
+#define OF_COLUMN(name) .role = OF_MESSAGE, .detail = (name)
 
 static const struct function functions[] = {
     {"meta", "name column", sql_meta, "Any column of the message, whatever keys the payload has.",
-     "meta(flags).retain", "false", .varies = PER_MESSAGE, .preparer = &column_by_name},
+     "meta(flags).retain", "false", .role = OF_MESSAGE, .preparer = &column_by_name},
+    {"meta", "name key", stream_meta,
+     "`topic`, `qos`, `messageId` or any other column of the message; `*` gives those three.", "meta(topic)",
+     "\"plant/pump/4\"", .role = OF_MESSAGE, .preparer = &key_by_name, STREAM_ROW},
+    {"mqtt", "name key", stream_meta, "The same as meta in `stream`.", "mqtt(qos)", "1", .role = OF_MESSAGE,
+     .preparer = &key_by_name, STREAM_ROW},
     {"topic", "int level?", sql_topic, "The topic, or one level of it, counted from 1.", "topic(2)",
      "\"pump\"", OF_COLUMN("topic")},
     {"qos", "", own_column, "The QoS of the publish.", "qos()", "1", OF_COLUMN("qos")},

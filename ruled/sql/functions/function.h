@@ -26,6 +26,19 @@ struct preparer {
     void (*speed_up)(void *prepared); /* may be NULL; work that pays only for a constant */
 };
 
+/* What a function needs beyond its arguments. From OF_RECORD on, that includes a plan. */
+enum function_role {
+    SCALAR,
+    OF_MESSAGE,      /* a plan calls it as the message arrives */
+    OF_RECORD,       /* the same, but for a group it is window_end() */
+    OF_WINDOW,       /* it has a value once the window has closed */
+    OF_HISTORY,      /* what the rule has done */
+    ANALYTIC,        /* it sees every row, and has the frame's memory */
+    SPREADS,         /* it gives an object, whose members become columns */
+    SPREADS_CHANGES, /* the same, with the frame's memory; each value comes after its name */
+    UNNESTS,         /* it gives an array, whose items become rows */
+};
+
 struct function {
     const char *name;
     /* As in "string text, int|string size, int count?, any more...". `?` marks one that may be left out, and
@@ -41,6 +54,8 @@ struct function {
     bool is_whole;      /* an integer that it gives divides as one, whatever its arguments were */
     enum varies varies; /* even when its arguments do not */
     const struct preparer *preparer;
+    enum function_role role;
+    const struct aggregate *aggregate;
     bool (*check)(struct bytes first, struct error *err); /* of a constant, for query_check() */
     union {                                               /* for rows that share a C function */
         int variant;

@@ -115,7 +115,8 @@ static void *find_mapper(struct bytes name, struct error *err)
     struct mapper *mapper = NEW(mapper);
     const struct function *built_in = function_find(name, DIALECT_STREAM);
     const struct function *function = mapper->function = built_in ?: user_function_find(&mapper->arena, name);
-    if (function && function->evaluate && !function->preparer && !(built_in && built_in->varies)) {
+    if (function && function->evaluate && !function->preparer && !function->aggregate && !function->role &&
+        !(built_in && built_in->varies)) {
         mapper->signature = signature_of(function);
         if (mapper->signature.count && mapper->signature.required <= 1)
             return mapper;

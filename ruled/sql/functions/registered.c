@@ -1,6 +1,7 @@
 /* Functions that go by what users have registered: schemas, and functions in Lua. */
 #include "ruled/formats/definition.h"
 #include "ruled/formats/protobuf/sparkplug.h"
+#include "ruled/sql/functions/aggregate.h"
 #include "ruled/sql/functions/catalog.h"
 #include "ruled/sql/paths.h"
 
@@ -41,6 +42,7 @@ const struct function *user_function_find(struct arena *arena, struct bytes name
         .parameters = "any arguments...",
         .evaluate = call_user_function,
         .varies = PER_MESSAGE, /* it may be replaced, so no call is folded into a constant */
+        .aggregate = definition->is_aggregate ? &over_collected : NULL,
     };
     return function;
 }

@@ -129,7 +129,7 @@ static struct value first_argument(const struct call *call)
 
 static const struct function conversions[] = {
     {"str", "any value", sql_str,
-     "The value as text: a float with up to 10 decimals, an array or a map as JSON.", "str(2 / 3)",
+     "The value as text: a float with up to 10 decimals, an array or a map as JSON.", "str(2.0 / 3)",
      "\"0.6666666667\""},
     {"str_utf8", "any value", sql_str, "The same as str.", "str_utf8(12)", "\"12\""},
     {"str_utf16_le", "any value", sql_str_utf16_le, "The same text in little-endian UTF-16.",
