@@ -258,3 +258,17 @@ def test_mqtt_reaches_another_broker(plant, mosquitto):
     assert (message.topic, message.payload, message.qos, message.retain) == ("far/b", b'{"a":"b"}', 2, True)
     assert "'from', 'b'" in str(message.properties)
     assert plant.api.rule_metrics("r")["actions.success"] == 2
+
+
+def test_memory_topics_make_pipelines_and_update_tables(plant):
+    plant.change("POST", "/streams", {"sql": 'CREATE STREAM next () WITH (DATASOURCE="m/+", TYPE="memory")'})
+    plant.change("POST", "/tables", {"sql": 'CREATE TABLE names () WITH (DATASOURCE="names", TYPE="memory", '
+                                            'KIND="lookup", KEY="id")'})
+    plant.rule({"memory": {"topic": "names", "rowkindField": "action", "keyField": "id"}},
+               sql="SELECT * FROM demo WHERE isNull(ask)")
+    plant.rule({"memory": {"topic": "m/{{.ask}}"}}, sql="SELECT ask FROM demo WHERE ask > 0", id="asks")
+    plant.rule(local(), sql="SELECT name FROM next LEFT JOIN names ON next.ask = names.id", id="answers")
+    plant.send({"id": 5, "name": "a"}, {"ask": 5}, {"action": "update", "id": 5, "name": "abc"}, {"ask": 5},
+               {"action": "delete", "id": 5}, {"ask": 5}, {"action": "mangle", "id": 5})
+    assert plant.receive(3) == [b'{"name":"a"}', b'{"name":"abc"}', b"{}"]
+    assert "rowkindField" in plant.letters(1)[0]["reason"]
