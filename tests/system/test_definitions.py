@@ -109,6 +109,7 @@ def test_a_stream_and_a_sink_follow_their_schema(weir, streams):
     streams.add_rule("r", "SELECT t + u AS t FROM s", sink)
     streams.publish("in", b"\x08", b"\x08\x0f\x10\x02")
     assert streams.subscriber.receive().payload == b"\x08\x0d"
+    assert "no longer work" in refusal(weir, "PUT", "/schemas/protobuf/plant", {"content": READING % ""})
 
 
 def test_a_custom_format_feeds_a_delimited_sink_and_is_kept_for_a_stopped_rule(weir, streams):
@@ -122,3 +123,28 @@ def test_a_custom_format_feeds_a_delimited_sink_and_is_kept_for_a_stopped_rule(w
     assert {streams.subscriber.receive().payload for _ in range(2)} == {b'note,t\n"\'=a,b",-4.5', b"-4.5!"}
     streams.text("POST", "/rules/r/stop")
     assert "uses it" in refusal(weir, "DELETE", "/schemas/custom/shout")
+
+
+def test_an_aggregate_gets_each_argument_as_an_array(weir, streams):
+    register(weir, "/udf/lua", id="both", isAgg=True, script="function both(a, b) return {a, b} end")
+    streams.run('CREATE STREAM s () WITH (DATASOURCE="in")')
+    streams.add_rule("r", "SELECT both(t, u) AS v FROM s GROUP BY COUNTWINDOW(2)")
+    streams.publish("in", {"t": 1, "u": "a"}, {"t": 2})
+    assert streams.receive() == [{"v": [[1, 2], ["a", None]]}]
+    rule = {"sql": "SELECT array_map('both', t) FROM \"in\""}
+    assert "not a plain function" in refusal(weir, "POST", "rules", rule)
+
+
+def test_a_rule_remembers_each_sparkplug_birth_across_a_restart(weir):
+    weir.api.add_rule("""
+        SELECT sparkplug_decode(payload, latest(CASE WHEN topic LIKE '%BIRTH/%' THEN payload END)
+                 OVER (PARTITION BY regex_replace(topic, '/[ND](BIRTH|DATA)/', '/'))).metrics AS metrics
+        FROM "spBv1.0/#"
+        """, republish("out"))
+    birth, data = bytes.fromhex("120c0a0474656d701007200350051801"), bytes.fromhex("1208100750f8ffffff0f1802")
+    assert row_for(weir, "spBv1.0/site/DBIRTH/gw/oven", birth)["metrics"][0]["value"] == 5
+    weir.stop()
+    weir.start()
+    assert row_for(weir, "spBv1.0/site/DDATA/gw/oven", data) == {
+        "metrics": [{"name": "temp", "alias": 7, "datatype": 3, "int_value": -8, "value": -8}]}
+    assert "name" not in row_for(weir, "spBv1.0/site/DDATA/gw/kiln", data)["metrics"][0]
