@@ -58,7 +58,7 @@ struct reader {
 };
 
 static struct map by_id;
-static size_t loading_count;
+static size_t loading_count, disposals_waiting;
 
 bool readers_are_loading(void)
 {
@@ -164,6 +164,7 @@ static void dispose(void *context)
                     strerror(errno));
     arena_release(&disposal->arena);
     free(disposal);
+    disposals_waiting--;
 }
 
 /* The file goes only once its rows are on disk. */
@@ -177,6 +178,7 @@ static bool dispose_later(const struct reader *reader, struct error *err)
     struct disposal *disposal = NEW(disposal);
     disposal->from = arena_copy(&disposal->arena, reader->path).data;
     disposal->to = *to ? arena_printf(&disposal->arena, "%s/%s", to, basename(disposal->from)) : "";
+    disposals_waiting++;
     checkpoint_then(dispose, disposal);
     return true;
 }
@@ -286,6 +288,8 @@ static int64_t time_to_wait(const struct reader *reader, int64_t now)
         return interval ? finished + interval - clock_steady() : FOREVER;
     if (reader->stream->source.kind != SOURCE_STREAM)
         return 0;
+    if (finished && disposals_waiting) /* a new pass would read those files again */
+        return WAIT_MS;
     int64_t run = schedule_next_run(reader->rule->stream->schedule, now);
     if (run != now)
         return run == FOREVER ? FOREVER : MIN(run - now, LONGEST_SLEEP_MS);
