@@ -8,7 +8,10 @@ enum { FIRST_WAIT_MS = 2000 };
 
 struct probe {
     struct health *health; /* NULL once the answer is of no use */
+    struct node node;
 };
+
+static struct list probes; /* owns those under way, which a link that closes leaves unanswered */
 
 static const char *fault_of(const struct health *health)
 {
@@ -28,8 +31,10 @@ static void update_alarm(const struct health *health)
 static void on_answer(void *context, struct value result, const struct error *err)
 {
     (void)result;
-    struct health *health = ((struct probe *)context)->health;
-    free(context);
+    struct probe *probe = context;
+    struct health *health = probe->health;
+    list_remove(&probes, &probe->node);
+    free(probe);
     if (!health)
         return;
     health->probe = NULL;
@@ -56,6 +61,7 @@ void health_probe_now(struct health *health)
         return;
     health->probe = NEW(probe);
     health->probe->health = health;
+    list_append(&probes, &health->probe->node);
     health_ask_worker(health->connector_id, health->arguments, on_answer, health->probe);
 }
 
