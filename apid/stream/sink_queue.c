@@ -5,12 +5,14 @@
 struct flow {
     int64_t buffer_length, concurrency;
     const char *resend_destination;
+    bool is_async; /* either way, no rule waits for its sinks */
 };
 
 static const struct field flow_fields[] = {
     FIELD_AS(flow, buffer_length, "bufferLength", .max = INT32_MAX),
     FIELD(flow, concurrency, .max = 1024),
     FIELD_AS(flow, resend_destination, "resendDestination"),
+    FIELD_AS(flow, is_async, "runAsync"),
     {0},
 };
 
