@@ -69,13 +69,15 @@ static void on_rows(void *context, struct value rows, const struct error *err)
 
 /* A stateless row's key comes from its message, so a replay gives the same one. A row that depends on more
  * may come out otherwise after a crash: it gets a key that no other boot can give, and is saved before it
- * leaves. */
+ * leaves. A window of QoS 0 messages waits for that too, or a crash would open it again. */
 static struct emission start_emission(const struct rule *rule, struct hop *hop)
 {
     struct emission emission = {rule, &hop->input, hop->lineage, hop->input.message->id,
                                 .queued = steady_time};
-    if (rule->state)
+    if (rule->state) {
         emission.lineage.durable = rule->state->durable |= hop->lineage.durable;
+        emission.lineage.held |= query_closes_windows(rule->state->query);
+    }
     if (rule->state || rule->looks_up) {
         last_seed.low++;
         emission.seed = last_seed;
@@ -159,7 +161,7 @@ void engine_pass_on(const struct emission *from, const struct message *message)
 void engine_resume(const struct rule *rule, struct lineage lineage, int64_t time,
                    void (*carry_on)(void *context, const struct emission *emission), void *context)
 {
-    struct message cause = {.time = feed_time ?: time, .origin.tenant = rule->tenant};
+    struct message cause = {.time = MAX(feed_time, time), .origin.tenant = rule->tenant};
     struct input input = engine_input(&cause, &arenas[lineage.depth]);
     lineage.spent = &(struct spending){0};
     steady_time = clock_steady();

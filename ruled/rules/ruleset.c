@@ -94,8 +94,11 @@ static bool is_stopped(const struct object *object, struct arena *arena)
 static void on_changed(void *context, struct object *object)
 {
     (void)context;
-    if (is_definition(object->key))
+    if (is_definition(object->key)) {
         definitions_follow(object);
+        LIST_EACH(state, states(), rule_state, node)
+            state_cannot_replay(state);
+    }
     if (!catalog) /* it is being loaded, and the rest waits for all the definitions */
         return;
     if (bytes_is(object->key.kind, "stream"))

@@ -82,6 +82,11 @@ void state_note(struct rule_state *state, const struct message *message)
         buffer_release(&state->log);
 }
 
+void state_cannot_replay(struct rule_state *state)
+{
+    state->needs_snapshot = true;
+}
+
 static void attach(struct rule *rule, struct query_state *query)
 {
     rule->state = NEW(rule_state);
@@ -110,6 +115,8 @@ void state_hand_over(struct rule *old, struct rule *rule, int64_t now)
         SCOPED(buffer) saved = {0};
         query_state_save(old->state->query, &saved);
         rule->state->durable = query_state_load(query, buffer_bytes(&saved)) && old->state->durable;
+        if (!old->enabled)
+            query_state_resume(query, now);
     }
     if (old && old->state)
         detach(old);

@@ -27,6 +27,9 @@ void state_hand_over(struct rule *old, struct rule *rule, int64_t now);
 typedef void state_replay_fn(struct rule *rule, const struct message *message);
 MUST_USE bool states_recover(state_replay_fn *replay, struct error *err);
 
+/* The messages that it has taken would be read otherwise if they came again, so a snapshot replaces them. */
+void state_cannot_replay(struct rule_state *state);
+
 const struct list *states(void);
 void state_note(struct rule_state *state,
                 const struct message *message); /* one that it has just been given */

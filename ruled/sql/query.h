@@ -99,6 +99,13 @@ void query_advance(const struct query *query, struct query_state *state, struct 
 int64_t query_deadline(const struct query_state *state);   /* when advancing may next emit, or FOREVER */
 bool query_state_is_full(const struct query_state *state); /* it is at its bound of groups or bytes */
 
+int64_t query_window_end(const struct query_state *state); /* of the window that is being emitted */
+/* Its rows come of windows that stay open for a while, rather than one from each input. */
+bool query_closes_windows(const struct query_state *state);
+
+/* The rule was stopped until now, so the windows since that have no rows are not emitted. */
+void query_state_resume(struct query_state *state, int64_t now);
+
 /* Stored data. Loading takes a new state of the same query; after a failure it is still new. */
 void query_state_save(const struct query_state *state, struct buffer *out);
 MUST_USE bool query_state_load(struct query_state *state, struct bytes saved);

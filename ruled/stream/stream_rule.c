@@ -1,5 +1,6 @@
 #include "ruled/stream/stream_rule.h"
 
+#include "ruled/rules/state.h"
 #include "ruled/stream/reader.h"
 #include "ruled/stream/schedule.h"
 
@@ -181,13 +182,16 @@ static bool read_row(const struct passage *passage, const struct stream *stream,
 }
 
 /* A join with a table that could not be read would give wrong rows. */
-static bool has_its_tables(const struct stream_rule *own, const struct intake *taking, struct error *err)
+static bool has_its_tables(const struct rule *rule, const struct intake *taking, struct error *err)
 {
-    VECTOR_EACH(intake, &own->intakes) {
+    VECTOR_EACH(intake, &rule->stream->intakes) {
         const struct stream *stream = intake->stream;
         const char *trouble = reader_trouble(intake->reader ?: stream->reader);
-        if (trouble && intake != taking && stream->source.kind != SOURCE_STREAM && !stream->table)
-            return error_set(err, ERR_INVALID, "table %.*s: %s", SHOW(stream->source.name), trouble);
+        if (!trouble || intake == taking || stream->source.kind == SOURCE_STREAM || stream->table)
+            continue;
+        if (rule->state)
+            state_cannot_replay(rule->state);
+        return error_set(err, ERR_INVALID, "table %.*s: %s", SHOW(stream->source.name), trouble);
     }
     return true;
 }
@@ -202,7 +206,7 @@ bool stream_rule_take(struct passage *passage, struct intake *intake)
     EACH_ITEM(row, stream_rows(intake->stream, input)) {
         struct error err;
         intake->count.in++;
-        if (!read_row(passage, intake->stream, *row, &err) || !has_its_tables(rule->stream, intake, &err)) {
+        if (!read_row(passage, intake->stream, *row, &err) || !has_its_tables(rule, intake, &err)) {
             intake->count.exceptions++;
             send_error(passage, &err);
             continue;
@@ -235,16 +239,16 @@ bool stream_rule_feed(struct passage *passage)
     return taken;
 }
 
-static void ignore_emission(void *context, struct value rows, const struct error *err)
+/* A window that ends with a run still belongs to it. */
+static void on_window(void *context, struct value rows, const struct error *err)
 {
-    (void)context, (void)rows, (void)err;
+    const struct passage *passage = context;
+    if (runs_at(passage, query_window_end(passage->state) - 1))
+        on_emission(context, rows, err);
 }
 
 void stream_rule_advance(struct passage *passage)
 {
     const struct rule *rule = passage->rule;
-    /* A window that ends with a run still belongs to it. */
-    int64_t last_moment = MIN(query_deadline(passage->state) - 1, passage->input->message->time);
-    query_advance(rule->query, passage->state, rule->id, passage->input,
-                  runs_at(passage, last_moment) ? on_emission : ignore_emission, passage);
+    query_advance(rule->query, passage->state, rule->id, passage->input, on_window, passage);
 }

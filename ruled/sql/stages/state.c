@@ -37,6 +37,23 @@ int64_t query_deadline(const struct query_state *state)
     return state ? windows_deadline(&state->windows) : FOREVER;
 }
 
+int64_t query_window_end(const struct query_state *state)
+{
+    return state->windows.closed_end;
+}
+
+bool query_closes_windows(const struct query_state *state)
+{
+    const struct window *window = &state->plan->window;
+    return window->kind != NO_WINDOW && (window->kind != SLIDING || window->step);
+}
+
+void query_state_resume(struct query_state *state, int64_t now)
+{
+    if (!state->plan->event_time)
+        state->windows.resumed = now + state->windows.offset;
+}
+
 bool query_state_is_full(const struct query_state *state)
 {
     return state &&

@@ -35,6 +35,7 @@ static int64_t boundary_after(const struct window *window, int64_t time, int64_t
 static void close_window(struct feed *feed, const struct contents *contents, int64_t start, int64_t end)
 {
     int64_t offset = feed->state->windows.offset;
+    feed->state->windows.closed_end = end - offset;
     emit_window(feed, contents, start - offset, end - offset);
 }
 
@@ -54,8 +55,10 @@ static void advance_hops(struct feed *feed, struct windows *windows, const struc
                          int64_t time)
 {
     for (int empty = 0; windows->is_open && windows->end <= time;) {
-        if (contents_are_empty(&windows->contents) &&
-            (!feed->plan->emits_empty || ++empty > WINDOW_MAX_EMPTY))
+        bool is_empty = contents_are_empty(&windows->contents);
+        if (is_empty && windows->end <= windows->resumed)
+            windows->end += round_down(MIN(time, windows->resumed) - windows->end, window->step);
+        else if (is_empty && (!feed->plan->emits_empty || ++empty > WINDOW_MAX_EMPTY))
             windows->end += round_down(time - windows->end, window->step);
         else
             close_window(feed, &windows->contents, windows->end - window->length, windows->end);
@@ -305,8 +308,8 @@ void windows_release(struct windows *windows)
 
 void windows_save(const struct windows *windows, struct buffer *out)
 {
-    const int64_t numbers[] = {windows->clock, windows->offset, windows->is_open,
-                               windows->start, windows->end,    windows->last};
+    const int64_t numbers[] = {windows->clock, windows->offset, windows->is_open, windows->start,
+                               windows->end,   windows->last,   windows->resumed};
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
         sheaf_add_int(out, numbers[i]);
     sheaf_add(out, value_string(bytes_skip(buffer_bytes(&windows->triggers), windows->fired)));
@@ -327,6 +330,7 @@ void windows_load(struct windows *windows, struct reader *saved)
     windows->start = sheaf_take_int(saved);
     windows->end = sheaf_take_int(saved);
     windows->last = sheaf_take_int(saved);
+    windows->resumed = sheaf_take_int(saved);
     add_triggers(windows, sheaf_take_bytes(saved));
     contents_load(&windows->contents, saved);
     EACH_SAVED(saved) {

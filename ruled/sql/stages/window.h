@@ -8,6 +8,8 @@ struct feed;
 struct windows {
     /* In processing time, windows go by a clock that never runs back: feed time, plus all its steps back. */
     int64_t clock, offset;
+    int64_t resumed;    /* when the rule last started again: no empty window before that is sent */
+    int64_t closed_end; /* of the latest window that was closed, in feed time; not saved */
 
     bool is_open;
     int64_t start; /* of a session */
