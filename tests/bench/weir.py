@@ -5,7 +5,7 @@ import secrets
 from contextlib import closing
 
 from system import LOOPBACK, PATIENCE_SECONDS, Failure, System, accepts, executable
-from workloads import FILTER_SQL, INPUT, OUTPUT
+from workloads import FILTER_SQL, INPUT, OUTPUT, WINDOW_SQL
 
 API_KEY = secrets.token_hex(16)
 NAME = "bench"  # of the rule, the action and the connector
@@ -90,6 +90,7 @@ class Weir(System):
         "durable-republish": republish,
         "republish-beside-others": lambda run: republish_beside(run, other_topics()),
         "republish-among-filters": lambda run: republish_beside(run, other_filters()),
+        "republish-beside-window": lambda run: republish_beside(run, [WINDOW_SQL]),
         "webhook": lambda run: post(run, f'SELECT * FROM "{INPUT}"'),
         "batch": lambda run: post(run, FILTER_SQL, parameters={"body_format": "json_array"},
                                   resource_opts={"batch_size": 1000, "batch_time": "100ms"}),
@@ -111,3 +112,7 @@ class Weir(System):
         if job == "relay-beside-rule":  # nobody takes the rule's output: only its counter shows that it ran
             run.wait_until(lambda: ask(run, "GET", f"rules/{NAME}/metrics")["metrics"]["matched"] == sent,
                            f"the rule had counted all {sent} messages")
+        if job == "republish-beside-window":
+            window, = (rule["id"] for rule in ask(run, "GET", "rules")["data"] if rule["id"] != NAME)
+            run.wait_until(lambda: ask(run, "GET", f"rules/{window}/metrics")["metrics"]["passed"] == sent,
+                           f"the window had taken all {sent} messages")

@@ -3,6 +3,8 @@ from dataclasses import dataclass, replace
 
 INPUT, OUTPUT = "bench/in/+", "bench/out"
 FILTER_SQL = f'SELECT device, temp, ts, seq FROM "{INPUT}" WHERE temp > 80'
+WINDOW_SQL = (f'SELECT seq % 10000 AS key, avg(temp) AS mean FROM "{INPUT}" '
+              'GROUP BY key, TUMBLINGWINDOW(ss, 1)')
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ WORKLOADS = {workload.name: workload for workload in (
              (Goal("rate", 0.85, "weir", "rule"),)),
     Workload("rule-300", "the rule, beside 300 filters on its topic that pass nothing",
              "republish-among-filters", RULE, (Goal("rate", 0.1, "weir", "rule"),)),
+    Workload("window", "the rule, beside a tumbling average of its input over 10,000 keys",
+             "republish-beside-window", RULE, (Goal("rate", 0.7, "weir", "rule"),)),
     Workload("rule-latency", "the rule at 5,000 messages a second", "republish",
              replace(RULE, burst=1, pace=5000), (Goal("p99_ms", 0.5),), figure="p99_ms"),
     Workload("batch", "the same filter, to HTTP in JSON arrays; input rate", "batch",
