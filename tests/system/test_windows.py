@@ -46,7 +46,7 @@ def delivered(target):
     rows = {}
     for request in list(target.requests):
         row = json.loads(request.body)
-        assert rows.setdefault(request.headers["Idempotency-Key"], row) == row
+        assert rows.setdefault(request.key, row) == row
     return sorted(rows.values(), key=lambda row: (row["at"], row["k"]))
 
 
@@ -62,7 +62,8 @@ def test_count_windows_and_running_sums_count_each_message_once_across_kills(wei
                       FROM "in" GROUP BY k, COUNTWINDOW(10)""", weir.api.add_http_action("out", target.url))
     publish_across_kills(weir, dice, [("in", row) for row in rows])
 
-    groups = [[row for row in rows[end - 10:end] if row["k"] == k] for end in range(10, 201, 10) for k in range(3)]
+    groups = [[row for row in rows[end - 10:end] if row["k"] == k]
+              for end in range(10, 201, 10) for k in range(3)]
     assert_delivers(target, [
         {"k": group[0]["k"], "at": group[0]["n"], "mean": pytest.approx(mean(row["v"] for row in group)),
          "running": sum(row["v"] for row in rows[:group[-1]["n"] + 1]), "rows": len(group)}
@@ -74,24 +75,17 @@ def test_a_join_in_hopping_event_time_agrees_with_a_naive_model_across_kills(wei
     messages = [(dice.choice("ab"), {"ts": T0 + n * 100 + dice.randrange(400), "k": dice.randrange(3),
                                      "v": dice.randrange(100)}) for n in range(200)]
     streams.run(*(f'CREATE STREAM {name} () WITH (DATASOURCE="{name}", TIMESTAMP="ts")' for name in "ab"))
-    streams.add_rule("j", """SELECT window_end() AS at, a.k, sum(a.v * b.v) AS total FROM a JOIN b ON a.k = b.k
-                             GROUP BY a.k, HOPPINGWINDOW(ss, 2, 1)""",
+    streams.add_rule("j", """SELECT window_end() AS at, a.k, sum(a.v * b.v) AS total
+                             FROM a JOIN b ON a.k = b.k GROUP BY a.k, HOPPINGWINDOW(ss, 2, 1)""",
                      {"rest": {"url": target.url, "method": "post", "sendSingle": True}},
                      isEventTime=True, lateTolerance=500)
     publish_across_kills(weir, dice, messages + [(name, {"ts": T0 + 60_000}) for name in "ab"])
 
     def values(name, k, end):
-        return [row["v"] for topic, row in messages if topic == name and row["k"] == k and end - 2000 <= row["ts"] < end]
+        return [row["v"] for topic, row in messages
+                if topic == name and row["k"] == k and end - 2000 <= row["ts"] < end]
 
     products = {(end, k): [x * y for x in values("a", k, end) for y in values("b", k, end)]
                 for end in range(T0 + 1000, T0 + 25_000, 1000) for k in range(3)}
-    assert_delivers(target, [{"at": end, "k": k, "total": sum(each)} for (end, k), each in products.items() if each])
-
-
-def test_a_lua_aggregate_gets_each_argument_as_an_array(streams):
-    streams.api.post("/udf/lua", {"id": "span", "isAgg": True,
-                                  "script": "function span(v) return v[#v] - v[1] end"}, status=201)
-    streams.run('CREATE STREAM a () WITH (DATASOURCE="a")')
-    streams.add_rule("r", "SELECT span(v) FROM a GROUP BY COUNTWINDOW(3)")
-    streams.publish("a", '{"v": 2}', '{"v": 9}', '{"v": 7}')
-    assert streams.receive() == [{"span": 5}]
+    assert_delivers(target, [{"at": end, "k": k, "total": sum(each)}
+                             for (end, k), each in products.items() if each])

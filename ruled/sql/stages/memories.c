@@ -17,12 +17,11 @@ static struct memory *add_memory(struct memories *memories, struct bytes key)
     return memory;
 }
 
-static void remember(struct memories *memories, struct memory *memory, struct value value)
+static void remember(struct memories *memories, struct memory *memory, struct bytes sheaf)
 {
-    memories->usage->bytes -= (int64_t)memory->sheaf.len;
+    memories->usage->bytes += (int64_t)sheaf.len - (int64_t)memory->sheaf.len;
     buffer_clear(&memory->sheaf);
-    sheaf_add(&memory->sheaf, value);
-    memories->usage->bytes += (int64_t)memory->sheaf.len;
+    buffer_add(&memory->sheaf, sheaf);
 }
 
 /* From a copy, since the result may borrow from it while the memory changes. */
@@ -53,9 +52,13 @@ struct value eval_analytic(struct run *run, const struct expr *over)
     struct value result = eval_call(run, over->operands), kept = admit(run, frame->memory);
     if (run->failed || !frame->passes_when || (!memory && kept.type == VALUE_UNDEFINED))
         return result;
-    if (!memory && (memories->by_key.count >= STATE_MAX_GROUPS || memories->usage->bytes >= STATE_MAX_BYTES))
+    struct buffer *sheaf = text_begin();
+    sheaf_add(sheaf, kept);
+    bool grows = !memory || sheaf->len > memory->sheaf.len;
+    if ((!memory && memories->by_key.count >= STATE_MAX_GROUPS) ||
+        (grows && memories->usage->bytes >= STATE_MAX_BYTES))
         return fail_at_bound(run);
-    remember(memories, memory ? memory : add_memory(memories, key), kept);
+    remember(memories, memory ? memory : add_memory(memories, key), buffer_bytes(sheaf));
     return result;
 }
 
@@ -73,7 +76,7 @@ void memories_save(const struct memories *memories, struct buffer *out)
     sheaf_add_int(out, memories->by_key.count);
     MAP_EACH(memory, &memories->by_key, memory, key) {
         sheaf_add(out, value_string(memory->key));
-        buffer_add(out, buffer_bytes(&memory->sheaf));
+        sheaf_add(out, value_string(buffer_bytes(&memory->sheaf)));
     }
 }
 
@@ -81,6 +84,6 @@ void memories_load(struct memories *memories, struct reader *saved)
 {
     EACH_SAVED(saved) {
         struct memory *memory = add_memory(memories, sheaf_take_bytes(saved));
-        remember(memories, memory, sheaf_take(saved));
+        remember(memories, memory, sheaf_take_bytes(saved));
     }
 }
