@@ -148,8 +148,10 @@ struct over parse_over(struct parser *parser)
         over.when = parse_expr(parser);
     if (parser_accept(parser, "PARTITION")) {
         parser_expect(parser, "BY");
-        for (struct expr **tail = &over.keys; !over.keys || parser_accept(parser, ",");)
+        struct expr **tail = &over.keys;
+        do
             tail = append(tail, parse_expr(parser));
+        while (parser_accept(parser, ","));
     }
     if (!over.when && parser_accept(parser, "WHEN"))
         over.when = parse_expr(parser);

@@ -104,7 +104,7 @@ static bool take_input(struct feed *feed, int64_t now)
     struct value record = record_read_input(&feed->run, plan, home);
     if (feed->run.failed)
         return false;
-    if (!is_stream(relation))
+    if (relation->source && relation->source->kind != SOURCE_STREAM)
         return relation->source->kind == SOURCE_SCAN_TABLE && tables_add(feed, record);
     return plan->event_time ? watermark_offer(feed, record, input->event_time) : pass_on(feed, record, now);
 }
