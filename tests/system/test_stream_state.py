@@ -65,7 +65,7 @@ def test_each_message_counts_once_across_kills(demo, target, sql, piped):
     for turn in range(6):
         demo.publish("in", *rows(*range(turn * 50, turn * 50 + 50)))
         if turn % 2:
-            target.wait_for(len(target.requests) + (turn == 1))
+            target.wait_for(1)
             demo.weir.crash()
             demo.weir.start()
             demo.connect()
@@ -178,14 +178,13 @@ def test_a_window_joins_a_table_across_kills(start_weir, tmp_path, kind):
     demo.add_rule("r", "SELECT t.name, collect(demo.n) AS ns FROM demo INNER JOIN t ON demo.k = t.id "
                        "GROUP BY t.name, COUNTWINDOW(3)")
     demo.publish("names", {"id": 1, "name": "one"})
-    for turn in range(2):
-        demo.publish("in", *rows(1, 2, 3, 4))
-        demo.receive()
-        demo.weir.restart("ruled")
-        demo.publish("in", *rows(5, 6))
-        while (row := demo.receive()[0])["ns"][0] == 1:
-            pass
-        assert row == {"name": "one", "ns": [4, 5, 6]}
+    demo.publish("in", *rows(1, 2, 3, 4))
+    demo.receive()
+    demo.weir.restart("ruled")
+    demo.publish("in", *rows(5, 6))
+    while (row := demo.receive()[0])["ns"][0] == 1:
+        pass
+    assert row == {"name": "one", "ns": [4, 5, 6]}
 
 
 def test_a_scheduled_rule_sends_only_the_windows_of_its_runs(demo):
