@@ -70,20 +70,19 @@ static void on_rows(void *context, struct value rows, const struct error *err)
 /* A stateless row's key comes from its message, so a replay gives the same one. A row that depends on more
  * may come out otherwise after a crash: it gets a key that no other boot can give, and is saved before it
  * leaves. A window of QoS 0 messages waits for that too, or a crash would open it again. */
-static struct emission start_emission(const struct rule *rule, struct hop *hop)
+static void start_emission(struct emission *emission, const struct rule *rule, struct hop *hop)
 {
-    struct emission emission = {rule, &hop->input, hop->lineage, hop->input.message->id,
-                                .queued = steady_time};
+    *emission =
+        (struct emission){rule, &hop->input, hop->lineage, hop->input.message->id, .queued = steady_time};
     if (rule->state) {
-        emission.lineage.durable = rule->state->durable |= hop->lineage.durable;
-        emission.lineage.held |= query_closes_windows(rule->state->query);
+        emission->lineage.durable = rule->state->durable |= hop->lineage.durable;
+        emission->lineage.held |= query_closes_windows(rule->state->query);
     }
     if (rule->state || rule->looks_up) {
         last_seed.low++;
-        emission.seed = last_seed;
-        emission.lineage.held |= emission.lineage.durable;
+        emission->seed = last_seed;
+        emission->lineage.held |= emission->lineage.durable;
     }
-    return emission;
 }
 
 static void watch_deadline(const struct rule_state *state)
@@ -125,7 +124,8 @@ static void meet_rule(void *context, struct rule *rule)
 
     struct rule_counters *count = &rule->tally->count;
     uint64_t exceptions = count->exceptions;
-    struct emission emission = start_emission(rule, hop);
+    struct emission emission;
+    start_emission(&emission, rule, hop);
     hop->input.strikes = strikes_against(rule->tally);
     hop->input.was_costly = false;
     if (rule->state)
@@ -190,7 +190,8 @@ static void advance(struct rule_state *state)
     const struct rule *rule = state->rule;
     struct message tick = {{last_seed.high, ++last_seed.low}, feed_time, .origin.tenant = rule->tenant};
     struct hop hop = {engine_input(&tick, &arenas[0]), {&(struct spending){0}}};
-    struct emission emission = start_emission(rule, &hop);
+    struct emission emission;
+    start_emission(&emission, rule, &hop);
     state->busy = true;
     rule_advance(rule, &hop.input, on_rows, &emission);
     state->busy = false;

@@ -140,7 +140,8 @@ static void fold(struct binder *binder, struct expr *expr)
 {
     struct compiler *compiler = binder->compiler;
     struct error ignored;
-    struct run run = run_start(compiler->dialect, compiler->scratch, &ignored);
+    struct run run;
+    run_start(&run, compiler->dialect, compiler->scratch, &ignored);
     run.work_left = binder->folding_work;
     struct value value = admit(&run, eval(&run, expr));
     binder->folding_work = run.work_left;

@@ -88,15 +88,15 @@ bool query_loops(const struct query *query)
     return query->statement.array || (query->statement.plan && query->statement.plan->unnested);
 }
 
-static inline struct run run_on(const struct query *query, struct bytes rule_id, struct input *input,
-                                struct error *err)
+/* In place, since copying a run that was just written stalls the processor for longer than a filter takes. */
+static inline void run_on(struct run *run, const struct query *query, struct bytes rule_id,
+                          struct input *input, struct error *err)
 {
-    struct run run = run_start(query->dialect, input->arena, err);
-    run.input = input;
+    run_start(run, query->dialect, input->arena, err);
+    run->input = input;
     if (!query->statement.plan) /* state must come out the same when its messages are replayed */
-        run.work_left >>= input->strikes;
-    run.rule_id = rule_id;
-    return run;
+        run->work_left >>= input->strikes;
+    run->rule_id = rule_id;
 }
 
 struct query_state *query_state_new(const struct query *query, int64_t now)
@@ -121,7 +121,7 @@ bool query_feed(const struct query *query, struct query_state *state, struct byt
                 struct input *input, emit_fn *emit, void *context)
 {
     struct feed feed;
-    feed.run = run_on(query, rule_id, input, &feed.err);
+    run_on(&feed.run, query, rule_id, input, &feed.err);
     if (query->statement.plan) {
         feed_init(&feed, query, state, emit, context);
         return feed_input(&feed);
@@ -142,7 +142,7 @@ void query_advance(const struct query *query, struct query_state *state, struct 
     if (!state)
         return;
     struct feed feed;
-    feed.run = run_on(query, rule_id, input, &feed.err);
+    run_on(&feed.run, query, rule_id, input, &feed.err);
     feed_init(&feed, query, state, emit, context);
     feed_tick(&feed);
 }
@@ -183,7 +183,8 @@ bool query_run(const struct query *query, struct bytes rule_id, struct input *in
 {
     if (query->statement.plan)
         return run_alone(query, rule_id, input, rows, err);
-    struct run run = run_on(query, rule_id, input, err);
+    struct run run;
+    run_on(&run, query, rule_id, input, err);
     *rows = eval_statement(&run, &query->statement);
     return !run.failed || weigh_failure(&run);
 }

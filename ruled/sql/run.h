@@ -30,10 +30,10 @@ struct once {
     struct value value;
 };
 
-static inline struct run run_start(const struct dialect_choices *dialect, struct arena *arena,
-                                   struct error *err)
+static inline void run_start(struct run *run, const struct dialect_choices *dialect, struct arena *arena,
+                             struct error *err)
 {
-    return (struct run){.dialect = dialect,
+    *run = (struct run){.dialect = dialect,
                         .arena = arena,
                         .err = err,
                         .work_left = SQL_MAX_WORK,
