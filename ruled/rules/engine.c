@@ -104,9 +104,8 @@ static bool is_within_bounds(const struct hop *hop, struct error *err)
                      MOST_DESCENDANTS);
 }
 
-static void meet_rule(void *context, struct rule *rule)
+static void meet_rule(struct hop *hop, struct rule *rule)
 {
-    struct hop *hop = context;
     struct error err;
     if (rule == hop->lineage.maker)
         return;
@@ -141,11 +140,20 @@ static void meet_rule(void *context, struct rule *rule)
     }
 }
 
+static void meet_reader(void *context, const struct rule_reader *reader)
+{
+    struct hop *hop = context;
+    if (hop->lineage.depth == 0 && gate_refuses(&reader->gate, &hop->input))
+        reader->tally->count.no_result++;
+    else
+        meet_rule(hop, reader->rule);
+}
+
 static void meet_rules(const struct message *message, struct lineage lineage)
 {
     struct hop hop = {engine_input(message, &arenas[lineage.depth]), lineage};
     streams_overhear(&hop.input);
-    ruleset_match(message, meet_rule, &hop);
+    ruleset_match(message, meet_reader, &hop);
     if (hop.input.arena->left != hop.input.arena->size)
         arena_reset(hop.input.arena);
 }

@@ -17,10 +17,7 @@ struct tenant {
 
 /* The rules that have one filter, oldest first. */
 struct readers {
-    VECTOR(struct reader {
-        struct rule *rule;
-        size_t filter; /* its place in the rule's */
-    }) all;
+    VECTOR(struct rule_reader) all;
 };
 
 static struct catalog *catalog;
@@ -43,7 +40,10 @@ static void start_reading(struct rule *rule, size_t index)
     struct trie *filters = filters_of(rule->tenant);
     struct bytes filter = bytes_of(rule->from.items[index]);
     struct readers *readers = trie_get(filters, filter) ?: NEW(readers);
-    VECTOR_ADD(&readers->all, (struct reader){rule, index});
+    struct rule_reader reader = {.rule = rule, .tally = rule->tally, .filter = index};
+    if (rule->query)
+        reader.gate = query_gate(rule->query);
+    VECTOR_ADD(&readers->all, reader);
     trie_set(filters, filter, readers);
 }
 
@@ -159,7 +159,7 @@ static void visit_readers(void *context, void *item)
     VECTOR_EACH(reader, &((struct readers *)item)->all)
         if ((reader->filter == 0 || rule_first_match(reader->rule, match->topic) == reader->filter) &&
             !(match->first_name.data && rule_reads(reader->rule, match->first_name)))
-            match->visit(match->context, reader->rule);
+            match->visit(match->context, reader);
 }
 
 void ruleset_match(const struct message *message, rule_visitor *visit, void *context)

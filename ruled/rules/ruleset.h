@@ -8,8 +8,16 @@ struct catalog *ruleset_catalog(void);
 void ruleset_apply(struct value change, int64_t now); /* new windows start at `now` */
 struct rule *ruleset_find(struct bytes tenant, struct bytes id);
 
+/* A rule under one of its filters, with what it takes to turn a message away without reading the rule. */
+struct rule_reader {
+    struct rule *rule;
+    struct tally *tally;
+    size_t filter; /* its place in the rule's */
+    struct gate gate;
+};
+
 /* Visits, once, each enabled rule of the message's tenant that reads its topic. */
-typedef void rule_visitor(void *context, struct rule *rule);
+typedef void rule_visitor(void *context, const struct rule_reader *reader);
 void ruleset_match(const struct message *message, rule_visitor *visit, void *context);
 
 /* An array of {tenant, id}: the rules that have a step whose outbox is full. */

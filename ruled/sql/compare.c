@@ -190,3 +190,14 @@ bool is_like(struct run *run, struct bytes text, struct bytes pattern)
     }
     return false;
 }
+
+bool gate_refuses(const struct gate *gate, const struct input *input)
+{
+    if (!gate->key.data || input->payload_state != PAYLOAD_JSON)
+        return false;
+    struct value given = value_find(input->payload, gate->key);
+    if (value_is_number(given) && value_is_number(gate->constant))
+        return !is_outcome(gate->outcomes, order_numbers(given, gate->constant));
+    return gate->outcomes == EQUAL && given.type == VALUE_STRING && gate->constant.type == VALUE_STRING &&
+           !bytes_equal(value_bytes(given), value_bytes(gate->constant));
+}

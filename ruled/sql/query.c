@@ -193,3 +193,18 @@ struct value query_plan(const struct query *query, struct arena *arena)
 {
     return plan_explain(&query->statement, arena);
 }
+
+struct gate query_gate(const struct query *query)
+{
+    const struct statement *statement = &query->statement;
+    const struct expr *first = statement->where;
+    if (!first || statement->plan || query->dialect->reads_streams ||
+        statement->after_where != statement->lists[LEVEL_MESSAGE].outputs)
+        return (struct gate){0};
+    while (first->kind == EXPR_AND)
+        first = first->operands;
+    const struct expr *left = first->kind == EXPR_COMPARE ? first->operands : NULL;
+    if (!left || left->kind != EXPR_KEY || left->next->kind != EXPR_CONSTANT)
+        return (struct gate){0};
+    return (struct gate){left->name, left->next->constant, first->op};
+}

@@ -113,5 +113,17 @@ MUST_USE bool query_state_load(struct query_state *state, struct bytes saved);
 /* Its stages in the order of work, as an array of {name, detail}. */
 struct value query_plan(const struct query *query, struct arena *arena);
 
+/* The comparison of a payload's key with a constant that a WHERE starts with. Hundreds of rules on one topic
+ * do not fit the cache, but their gates do, and most messages get no further. */
+struct gate {
+    struct bytes key; /* .data is NULL if the query has none */
+    struct value constant;
+    unsigned outcomes;
+};
+
+struct gate query_gate(const struct query *query); /* lives as long as the query */
+/* True only if running the query would surely give no row and no error. It never parses the payload. */
+bool gate_refuses(const struct gate *gate, const struct input *input);
+
 /* An array that describes each function, for the API and the manual. */
 struct value query_functions(struct arena *arena);

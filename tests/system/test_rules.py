@@ -243,3 +243,20 @@ def test_changing_one_rule_leaves_the_others_counters(weir):
     weir.api.delete(f"rules/{weir.api.add_rule('SELECT * FROM ' + json.dumps('in'))}")
     client.publish("in", "{}", qos=1)
     assert counted(weir, rule, "passed", 2)["matched"] == 2
+
+
+def test_many_filters_on_one_topic_count_as_each_would_alone(weir):
+    conditions = ["v > 1", "v <= 1.5 AND w = 1", "v = 'a'", "v != 'a'", "v = 2 OR w = 1", "v != 2", "1 < v",
+                  "v = 9007199254740993", "v = 2 AND 1 / z > 0"]
+    values = [1, 1.5, 2, 2.0, "2", "a", "b", None, True, [2], 9007199254740992, 9007199254740993]
+    payloads = [{"v": value, "w": 1, "z": 0} for value in values] + [{"w": 1}, [2], "junk"]
+    weir.api.add_rule('SELECT w FROM "shared"')  # it parses the payload before the others meet it
+    pairs = [[weir.api.add_rule(f'SELECT v FROM "{topic}" WHERE {where}') for topic in ("shared", f"own/{n}")]
+             for n, where in enumerate(conditions)]
+    client = weir.mqtt()
+    for topic in ["shared", *(f"own/{n}" for n in range(len(conditions)))]:
+        client.publish_all(topic, payloads, qos=1)
+
+    for where, pair in zip(conditions, pairs):
+        shared, alone = (counted(weir, rule, "matched", len(payloads)) for rule in pair)
+        assert shared == alone, where
