@@ -223,6 +223,14 @@ static void judge_rows(struct outbox *outbox, struct lease *lease, const struct 
     }
 }
 
+/* The target is back, so live rows need no longer wait out their own pause behind the cached ones. */
+static void end_pause_of_live(const struct outbox *cache)
+{
+    struct outbox *live = outbox_find(cache->to.pair.partner);
+    if (live)
+        live->retry.resume_at = 0;
+}
+
 void outbox_take_verdict(struct lease *lease, const struct verdict_record *verdict)
 {
     struct outbox *outbox = lease->outbox;
@@ -236,6 +244,8 @@ void outbox_take_verdict(struct lease *lease, const struct verdict_record *verdi
     }
     queue_give_back(&outbox->queue, &lease->entries);
     retry_judge_call(&outbox->retry, &lease->attempt, &outbox->queue);
+    if (outbox->to.pair.is_cache && was_failing && !outbox->retry.failures)
+        end_pause_of_live(outbox);
 
     /* The rest of a deleted action's backlog would only fail the same way. */
     if (outbox->to.state == OUTBOX_RETIRED && lease->attempt.unavailable)

@@ -1,11 +1,13 @@
 """The sinks of stream rules, and the properties that they share."""
 import gzip
 import json
+import threading
 import time
 
 import pytest
 
 from support import wait_until
+from support.local import PATIENCE
 
 
 class Plant:
@@ -111,7 +113,7 @@ def test_what_cannot_work_is_refused_by_name(plant, target):
         (local(topic="a/#"), "topic"), (local(rowkindField="k"), "rowkindField"),
         (local(server="ws://broker.test"), "server"), (local(resendPriority=2), "resendPriority"),
         (rest(target, url="http://{{.host}}/a"), "url"), (rest(target, url=target.url + "{{.a}}"), "url"),
-        (rest(target, oauth={"access": {}}), "oauth"),
+        (rest(target, oauth={"access": {"url": target.url}}), "oauth"),
         (rest(target, method="get", bodyType="json"), "bodyType"),
         ({"memory": {"topic": "m", "rowkindField": "k"}}, "keyField"),
     ]:
@@ -248,6 +250,58 @@ def test_cached_messages_can_have_a_queue_and_a_topic_of_their_own(plant, mosqui
     assert [json.loads(each.payload) for each in messages if each.topic == "late"] == [
         {"n": n, "old": True} for n in range(15)]
     assert ([each.topic for each in messages].index("out") == 15) == (priority == 1)
+
+
+def test_live_messages_can_go_ahead_as_soon_as_the_cache_gets_through(plant, target):
+    replies, released = [(503, {"Retry-After": 100}, b""), 503, 200], threading.Event()
+    target.respond = lambda request: replies.pop(0) if replies else 200 if released.wait(PATIENCE) else 503
+    target.stall()
+    plant.rule(rest(target, resendAlterQueue=True, resendPriority=-1, timeout="60s"))
+    plant.send(*numbered(10)).wait_evaluated(10)
+    plant.api.get("dead_letters")
+    target.resume()
+    wait_until(lambda: 1 in numbers(target.requests), "the second cached message")
+    plant.send(*numbered(10, 10))
+    wait_until(lambda: 10 in numbers(target.requests), "the first live message")
+    plant.wait_evaluated(20)
+    plant.api.get("dead_letters")
+    released.set()
+    assert numbers(target.wait_for(20)) == [0, 1, *range(10, 20), *range(2, 10)]
+
+
+def test_concurrency_is_the_number_of_requests_under_way(plant, target):
+    target.stall()
+    plant.rule(rest(target, concurrency=3)).send(*numbered(10)).wait_evaluated(10)
+    wait_until(lambda: len(target.requests) >= 3, "three requests at once")
+    plant.api.get("dead_letters")
+    assert len(target.requests) == 3
+    target.resume()
+    assert sorted(numbers(target.wait_for(10))) == list(range(10))
+
+
+def test_a_sink_follows_its_named_connection(plant, start_mosquitto):
+    def connection(broker):
+        return {"id": "far", "typ": "mqtt", "props": {"server": f"tcp://{broker.address}"}}
+    first, second = start_mosquitto(), start_mosquitto()
+    readers = first.reader(), second.reader()
+    plant.change("POST", "/connections", connection(first))
+    plant.rule(local(connectionSelector="far")).send({"n": 0})
+    assert readers[0].receive().payload == b'{"n":0}'
+    wait_until(lambda: plant.api.rule_metrics("r")["actions.success"] == 1, "the delivery to be counted")
+    plant.change("PUT", "/connections/far", connection(second))
+    plant.send({"n": 1})
+    assert readers[1].receive().payload == b'{"n":1}'
+    answer = plant.api.call("DELETE", "/connections/far")
+    assert answer.status == 400 and "rule r" in answer.text
+
+
+def test_a_sink_trusts_the_authority_that_it_names(plant, start_target, pki):
+    target = start_target(tls=pki.server_context("server", clients_of="ca"))
+    identity = {"certificationPath": str(pki / "device.pem"), "privateKeyPath": str(pki / "device.key")}
+    plant.rule(rest(target, rootCaPath=str(pki / "stranger.pem"), **identity)).send({"n": 0}).wait_failing()
+    assert not target.requests
+    plant.rule(rest(target, rootCaPath=str(pki / "ca.pem"), **identity))
+    assert numbers(target.wait_for(1)) == [0]
 
 
 def test_mqtt_reaches_another_broker(plant, mosquitto):
