@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "apid/daemons.h"
+#include "apid/stream/definitions.h"
 #include "apid/stream/documents.h"
 #include "apid/stream/named.h"
 #include "apid/stream/sinks.h"
@@ -23,7 +24,7 @@ struct pendings {
 static struct {
     struct request *request;
     struct arena *arena;
-    struct pendings settings, streams, rules;
+    struct pendings definitions, settings, streams, rules;
     struct value sources;
     fault_fn *on_fault;
     handler_fn *checked, *committed;
@@ -31,7 +32,10 @@ static struct {
 
 static struct pendings *pendings_of(enum object_kind kind)
 {
-    return kind == OBJECT_RULE ? &change.rules : kind == OBJECT_STREAM ? &change.streams : &change.settings;
+    return kind == OBJECT_RULE       ? &change.rules
+           : kind == OBJECT_STREAM   ? &change.streams
+           : kind == OBJECT_SETTINGS ? &change.settings
+                                     : &change.definitions;
 }
 
 static struct pending *find_pending(enum object_kind kind, struct bytes id)
@@ -41,6 +45,7 @@ static struct pending *find_pending(enum object_kind kind, struct bytes id)
 
 void change_begin(struct request *request, fault_fn *on_fault)
 {
+    map_release(&change.definitions.by_id);
     map_release(&change.settings.by_id);
     map_release(&change.streams.by_id);
     map_release(&change.rules.by_id);
@@ -86,6 +91,14 @@ static bool refuse(enum object_kind kind, struct bytes id)
                           : stream_is_table(change_find(kind, id)) ? "tables"
                                                                    : "streams";
     return change.on_fault && change.on_fault(request, section, id);
+}
+
+static bool refuse_definition(struct bytes id)
+{
+    struct value doc = change_find(OBJECT_DEFINITION, id);
+    struct bytes key = definition_key(change.arena, doc);
+    error_prefix(&change.request->err, "%s.%.*s", definition_section(doc), SHOW(key));
+    return change.on_fault && change.on_fault(change.request, definition_section(doc), key);
 }
 
 static struct value definition_of(struct arena *arena, struct value stream)
@@ -186,6 +199,24 @@ static struct value incomplete(const struct pendings *pendings)
     return docs.value;
 }
 
+/* Whether the stored object goes, stops, or is checked in its new form anyway. */
+static bool is_superseded(enum object_kind kind, struct bytes id)
+{
+    const struct pending *pending = find_pending(kind, id);
+    return pending && !(kind == OBJECT_STREAM && is_as_stored(pending));
+}
+
+static struct value definitions_to_check(void)
+{
+    struct builder all = builder_object(change.arena);
+    LIST_EACH(each, &change.definitions.all, pending, node)
+        builder_append(&all, each->id,
+                       config_find(OBJECT_DEFINITION, each->id)
+                           ? definition_with_users(change.arena, each->doc, is_superseded)
+                           : OBJECT(change.arena, {"definition", each->doc}));
+    return all.value;
+}
+
 static void take_result(struct pending *rule, struct value result)
 {
     struct builder used = builder_object(change.arena);
@@ -199,6 +230,9 @@ static void take_result(struct pending *rule, struct value result)
 
 static bool on_checked(struct request *request, struct value results)
 {
+    EACH_MEMBER(definition, value_get(results, "definitions"))
+        if (!stream_result_is_good(definition->value, &request->err))
+            return refuse_definition(definition->key);
     EACH_MEMBER(source, value_get(results, "sources"))
         if (!stream_result_is_good(source->value, &request->err))
             return false;
@@ -229,13 +263,15 @@ bool change_check(struct request *request, handler_fn *then)
         if (!rule->is_complete && !complete_rule(rule))
             return refuse(OBJECT_RULE, rule->id);
     struct value arguments =
-        OBJECT(change.arena, {"sources", change.sources}, {"streams", incomplete(&change.streams)},
-               {"rules", incomplete(&change.rules)});
+        OBJECT(change.arena, {"definitions", definitions_to_check()}, {"sources", change.sources},
+               {"streams", incomplete(&change.streams)}, {"rules", incomplete(&change.rules)});
     return ask(request, ROLE_RULED, "stream.check", arguments, on_checked);
 }
 
 static bool stage_and_commit(struct request *request)
 {
+    LIST_EACH(definition, &change.definitions.all, pending, node)
+        config_stage(OBJECT_DEFINITION, definition->id, definition->doc);
     LIST_EACH(settings, &change.settings.all, pending, node)
         config_stage(OBJECT_SETTINGS, settings->id, settings->doc);
     LIST_EACH(stream, &change.streams.all, pending, node)

@@ -1,4 +1,4 @@
-/* change: one change to streams, stream rules and named settings, made whole or not at all.
+/* change: one change to streams, stream rules, named settings and definitions, made whole or not at all.
  *
  * A rule's document holds the streams that it reads, and a stream's the settings that it names, so whatever
  * depends on a changed object is made again and checked with it. For the request whose turn it is. */
@@ -13,7 +13,7 @@ void change_begin(struct request *request, fault_fn *on_fault);
 
 /* An undefined document removes the object, and a later one for the same id wins. A stream's is
  * {sql, statement}; a rule's lacks nothing but what comes of `sql` and `given_sinks`. A rule whose stream is
- * removed is stopped. */
+ * removed is stopped. A definition cannot be removed. */
 void change_put(enum object_kind kind, struct bytes id, struct value doc);
 
 /* The document as the change leaves it; undefined if there is none. */

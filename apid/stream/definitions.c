@@ -1,14 +1,17 @@
 /* Schemas and user functions: /schemas/protobuf, /schemas/custom, /udf/lua and /api/v5/schema_registry. */
+#include "apid/stream/definitions.h"
+
 #include <ctype.h>
 
 #include "apid/api/handlers.h"
 #include "apid/routes.h"
 #include "apid/stream/protoc.h"
+#include "common/json.h"
 
 enum { MAX_CONTENT = 512 * KIB, MAX_NAME = 128 };
 
 struct given {
-    const char *type, *name, *content, *description, *file;
+    const char *type, *name, *content, *description, *file, *version;
     bool is_aggregate;
 };
 
@@ -45,6 +48,18 @@ static const struct field schema_fields[] = {
     {0},
 };
 
+/* eKuiper's `version` only orders uploads, and an import overwrites in any case. */
+static const struct field exported_schema_fields[] = {
+    FIELD(given, file, .check = refuse_file),
+    FIELD_AS(given, file, "soFile", .check = refuse_file),
+    FIELD(given, type, .required = true),
+    NAME("name"),
+    FIELD(given, description),
+    FIELD(given, version),
+    CONTENT("content"),
+    {0},
+};
+
 static const struct field function_fields[] = {
     NAME("id"),
     FIELD(given, description, .preset = ""),
@@ -61,15 +76,17 @@ static const struct field registry_fields[] = {
     {0},
 };
 
+enum { PROTOBUF, CUSTOM, FUNCTION };
+
 /* How one family of routes shows one type of definition. */
 static const struct face {
     const char *path, *type, *noun, *name_key;
     const struct field *fields;
     bool is_v5; /* it answers with objects, not with names and sentences */
 } faces[] = {
-    {"/schemas/protobuf", "protobuf", "protobuf schema", "name", schema_fields},
-    {"/schemas/custom", "custom", "custom schema", "name", schema_fields},
-    {"/udf/lua", "lua", "function", "id", function_fields},
+    [PROTOBUF] = {"/schemas/protobuf", "protobuf", "protobuf schema", "name", schema_fields},
+    [CUSTOM] = {"/schemas/custom", "custom", "custom schema", "name", schema_fields},
+    [FUNCTION] = {"/udf/lua", "lua", "function", "id", function_fields},
     {"/api/v5/schema_registry", "protobuf", "protobuf schema", "name", registry_fields, .is_v5 = true},
 };
 
@@ -164,24 +181,28 @@ static bool answer(struct request *request)
         arena_printf(&request->arena, "%s %.*s is %s", draft->face->noun, SHOW(draft->name), deed));
 }
 
+static struct value item_of(struct arena *arena, const struct object *object)
+{
+    return value_copy(arena, catalog_item(arena, object->key, object->doc));
+}
+
 static bool on_in_force(struct request *request, struct value result)
 {
     (void)result;
     return answer(request);
 }
 
-static struct value item_of(struct arena *arena, const struct object *object)
+struct value definition_item(struct arena *arena, struct bytes id)
 {
-    return value_copy(arena, catalog_item(arena, object->key, object->doc));
+    struct object gone = {{bytes_of(object_kind_name(OBJECT_DEFINITION)), BYTES(""), id}};
+    return item_of(arena, config_find(OBJECT_DEFINITION, id) ?: &gone);
 }
 
 /* The change reaches ruled behind the messages that came before it, and the next request may rely on it. */
 static bool on_committed(struct request *request)
 {
-    struct draft *draft = request->state;
-    const struct object *stored = config_find(OBJECT_DEFINITION, draft->id);
-    struct object gone = {{bytes_of(object_kind_name(OBJECT_DEFINITION)), BYTES(""), draft->id}};
-    return ask_or(request, ROLE_RULED, "definition.await", item_of(&request->arena, stored ?: &gone),
+    const struct draft *draft = request->state;
+    return ask_or(request, ROLE_RULED, "definition.await", definition_item(&request->arena, draft->id),
                   on_in_force, answer);
 }
 
@@ -193,19 +214,27 @@ static bool on_checked(struct request *request, struct value result)
     return config_commit(request, on_committed);
 }
 
-/* ruled tells which of the documents that mention the name really depend on it. */
-static bool check(struct request *request)
+struct value definition_with_users(struct arena *arena, struct value doc, spare_fn *is_spared)
 {
     static const enum object_kind kinds[] = {OBJECT_STREAM, OBJECT_RULE};
-    struct arena *arena = &request->arena;
-    struct draft *draft = request->state;
+    struct bytes name = arena_copy(arena, value_bytes(value_get(doc, "name")));
     struct builder users = builder_array(arena);
-    for (size_t i = 0; draft->status != 201 && i < ARRAY_LEN(kinds); i++)
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
         CONFIG_EACH(object, kinds[i])
-            if (strcasestr(object->doc.data, draft->name.data))
+            if (strcasestr(object->doc.data, name.data) &&
+                !(is_spared && is_spared(kinds[i], object->key.id)))
                 builder_add(&users, item_of(arena, object));
+    return OBJECT(arena, {"definition", doc}, {"users", users.value});
+}
+
+static bool check(struct request *request)
+{
+    struct arena *arena = &request->arena;
+    const struct draft *draft = request->state;
     return ask(request, ROLE_RULED, "definition.check",
-               OBJECT(arena, {"definition", draft->doc}, {"users", users.value}), on_checked);
+               draft->status == 201 ? OBJECT(arena, {"definition", draft->doc})
+                                    : definition_with_users(arena, draft->doc, NULL),
+               on_checked);
 }
 
 static bool on_compiled(struct request *request, struct value descriptors)
@@ -215,13 +244,30 @@ static bool on_compiled(struct request *request, struct value descriptors)
     return check(request);
 }
 
+static struct value bare_doc(struct arena *arena, const struct face *face, struct bytes name)
+{
+    return OBJECT(arena, {"type", value_text(face->type)}, {"name", value_string(name)});
+}
+
+static struct value whole_doc(struct arena *arena, const struct face *face, const struct given *given)
+{
+    return with_members(arena, bare_doc(arena, face, bytes_of(given->name)),
+                        OBJECT(arena, {"content", value_text(given->content)},
+                               {"description", value_text(given->description ?: "")},
+                               {"is_aggregate", value_bool(given->is_aggregate)}));
+}
+
+bool definition_is_protobuf(struct value doc)
+{
+    return bytes_is(value_bytes(value_get(doc, "type")), faces[PROTOBUF].type);
+}
+
 static struct draft *start_draft(struct request *request, struct bytes name, unsigned status)
 {
     struct arena *arena = &request->arena;
     const struct face *face = face_of(request);
     struct draft *draft = request->state = ARENA_NEW(arena, draft);
-    struct value doc = OBJECT(arena, {"type", value_text(face->type)}, {"name", value_string(name)});
-    *draft = (struct draft){face, name, id_of(arena, face, name), doc, status};
+    *draft = (struct draft){face, name, id_of(arena, face, name), bare_doc(arena, face, name), status};
     return draft;
 }
 
@@ -234,12 +280,9 @@ static bool save(struct request *request, const struct given *given, unsigned st
     if (status == 201 && config_find(OBJECT_DEFINITION, draft->id))
         return error_set(&request->err, ERR_EXISTS, "the %s \"%s\" already exists", draft->face->noun,
                          given->name);
-    draft->doc = with_members(arena, draft->doc,
-                              OBJECT(arena, {"content", value_text(given->content)},
-                                     {"description", value_text(given->description ?: "")},
-                                     {"is_aggregate", value_bool(given->is_aggregate)}));
-    return strcmp(draft->face->type, "protobuf") == 0
-               ? protoc_compile(request, bytes_of(given->content), on_compiled)
+    draft->doc = whole_doc(arena, draft->face, given);
+    return definition_is_protobuf(draft->doc)
+               ? protoc_compile(request, bytes_of(given->content), on_compiled, NULL)
                : check(request);
 }
 
@@ -276,6 +319,66 @@ bool definitions_delete(struct request *request)
         return false;
     start_draft(request, value_bytes(value_get(doc, "name")), 200);
     return check(request);
+}
+
+/* NULL if there is no such type. */
+static const struct face *face_of_type(struct value type)
+{
+    for (const struct face *face = faces; face <= faces + FUNCTION; face++)
+        if (bytes_is(value_bytes(type), face->type))
+            return face;
+    return NULL;
+}
+
+static bool is_function(struct value doc)
+{
+    return face_of_type(value_get(doc, "type")) == faces + FUNCTION;
+}
+
+const char *definition_section(struct value doc)
+{
+    return is_function(doc) ? FUNCTION_SECTION : SCHEMA_SECTION;
+}
+
+struct bytes definition_key(struct arena *arena, struct value doc)
+{
+    struct bytes type = value_bytes(value_get(doc, "type")), name = value_bytes(value_get(doc, "name"));
+    return is_function(doc) ? name : bytes_of(arena_printf(arena, "%.*s_%.*s", SHOW(type), SHOW(name)));
+}
+
+struct value definitions_export(struct arena *arena, const char *section, const char *text)
+{
+    struct builder items = builder_object(arena);
+    CONFIG_EACH(object, OBJECT_DEFINITION) {
+        struct value doc = object_value(object, arena), description = value_get(doc, "description");
+        if (strcmp(definition_section(doc), section) != 0 ||
+            (text && !strcasestr(text, arena_copy(arena, value_bytes(value_get(doc, "name"))).data)))
+            continue;
+        struct value item = show(arena, face_of_type(value_get(doc, "type")), doc);
+        item = value_with(arena, item, "description", description.len ? description : UNDEFINED);
+        builder_append(&items, definition_key(arena, doc), value_string(json_text(arena, item)));
+    }
+    return items.value;
+}
+
+bool definition_import(struct request *request, const char *section, struct value item, struct bytes *id,
+                       struct value *doc)
+{
+    struct arena *arena = &request->arena;
+    bool is_schema = strcmp(section, SCHEMA_SECTION) == 0;
+    const struct face *face = is_schema ? face_of_type(value_get(item, "type")) : faces + FUNCTION;
+    struct given given = {0};
+    if (!face || is_schema == (face == faces + FUNCTION))
+        return error_set(&request->err, ERR_INVALID, "type: must be protobuf or custom");
+    if (value_get(item, "content").len) /* then `file` is only where eKuiper kept that */
+        item = value_with(arena, item, "file", UNDEFINED);
+    if (!request_load(request, is_schema ? exported_schema_fields : function_fields, item, &given))
+        return false;
+    *id = id_of(arena, face, bytes_of(given.name));
+    *doc = whole_doc(arena, face, &given);
+    const struct object *old = config_find(OBJECT_DEFINITION, *id);
+    return !old || given.is_aggregate == value_is_true(value_get(object_value(old, arena), "is_aggregate")) ||
+           error_set(&request->err, ERR_INVALID, "isAgg: cannot be changed");
 }
 
 bool definitions_refuse_javascript(struct request *request)

@@ -22,6 +22,7 @@ struct job {
     struct timer timer;
     struct request *request;
     result_fn *then;
+    handler_fn *otherwise;
     const char *dir;
 };
 
@@ -116,7 +117,8 @@ static void on_exited(uv_process_t *process, int64_t status, int signal_number)
     timer_stop(&job->timer);
     remove_files(job);
     loop_close_and_free(process);
-    request_settle(job->request, is_made && job->then(job->request, set));
+    request_settle(job->request,
+                   is_made ? job->then(job->request, set) : job->otherwise && job->otherwise(job->request));
 }
 
 static void on_time_limit(struct timer *timer)
@@ -142,12 +144,12 @@ static int spawn(struct job *job)
     return failure;
 }
 
-bool protoc_compile(struct request *request, struct bytes source, result_fn *then)
+bool protoc_compile(struct request *request, struct bytes source, result_fn *then, handler_fn *otherwise)
 {
     source = json_trim(source);
     if (!check_imports(source, &request->err))
         return false;
-    struct job draft = {.timer.run = on_time_limit, .request = request, .then = then};
+    struct job draft = {.timer.run = on_time_limit, .request = request, .then = then, .otherwise = otherwise};
     draft.dir = mkdtemp((char *)arena_printf(&request->arena, "/tmp/weir-protoc-XXXXXX"));
     if (!draft.dir)
         return error_set(&request->err, ERR_SYSTEM, "cannot make a directory in /tmp: %s", strerror(errno));

@@ -3,5 +3,6 @@
 
 #include "apid/daemons.h"
 
-/* Hands the request on. The result is the set in base64; a text that does not compile refuses the request. */
-bool protoc_compile(struct request *request, struct bytes source, result_fn *then);
+/* Hands the request on. The result is the set in base64. A text that protoc rejects refuses the request, or
+ * goes on with `otherwise`, if there is one, with the request's .err set. */
+bool protoc_compile(struct request *request, struct bytes source, result_fn *then, handler_fn *otherwise);

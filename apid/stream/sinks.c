@@ -35,6 +35,19 @@ static struct value stored_rule(struct arena *arena, struct bytes id)
     return rule ? object_value(rule, arena) : UNDEFINED;
 }
 
+static bool is_blank(struct value value)
+{
+    return !value_is_set(value) || (value.type >= VALUE_STRING && !value.len);
+}
+
+static bool holds_only_blanks(struct value value)
+{
+    EACH_MEMBER(member, value)
+        if (!holds_only_blanks(member->value))
+            return false;
+    return value.type == VALUE_OBJECT || is_blank(value);
+}
+
 /* Forms write what was left blank as "", and times may be numbers of milliseconds or have a unit. */
 static struct value tidied(struct arena *arena, struct value settings)
 {
@@ -45,7 +58,7 @@ static struct value tidied(struct arena *arena, struct value settings)
                        bytes_is(member->key, "timeout");
         if (is_time && duration_parse(value_bytes(member->value), &time))
             builder_append(&tidy, member->key, value_int(time.ms));
-        else if (value_is_set(member->value) && (member->value.type < VALUE_STRING || member->value.len))
+        else if (!(bytes_is(member->key, "oauth") ? holds_only_blanks : is_blank)(member->value))
             builder_append(&tidy, member->key, member->value);
     }
     return tidy.value;

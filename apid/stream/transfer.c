@@ -3,16 +3,21 @@
 
 #include "apid/daemons.h"
 #include "apid/stream/change.h"
+#include "apid/stream/definitions.h"
 #include "apid/stream/documents.h"
 #include "apid/stream/handlers.h"
 #include "apid/stream/named.h"
+#include "apid/stream/protoc.h"
 #include "common/json.h"
 
-static const char *const sections[] = {
-    "streams", "tables",        "rules",           "sourceConfig", "sinkConfig", "connectionConfig",
-    "Schema",  "nativePlugins", "portablePlugins", "Service",      "uploads",    "scripts",
-    NULL};
-enum { FIRST_SETTINGS = 3, FIRST_UNUSED = 6 };
+static const char *const sections[] = {"streams",       "tables",
+                                       "rules",         "sourceConfig",
+                                       "sinkConfig",    "connectionConfig",
+                                       SCHEMA_SECTION,  FUNCTION_SECTION,
+                                       "nativePlugins", "portablePlugins",
+                                       "Service",       "uploads",
+                                       "scripts",       NULL};
+enum { FIRST_SETTINGS = 3, FIRST_DEFINITIONS = 6, FIRST_UNUSED = 8 };
 
 /* The last import's first fault, for /data/import/status. */
 static struct {
@@ -104,17 +109,25 @@ bool transfer_export_data(struct request *request)
     struct builder export = builder_object(arena);
     if (!export_ruleset(request, &export))
         return false;
-    for (const char *const *section = sections + FIRST_SETTINGS; *section; section++) {
+    for (size_t i = FIRST_SETTINGS; i < FIRST_DEFINITIONS; i++) {
         struct builder types = builder_object(arena);
-        EACH_MEMBER(type, named_show_all(arena, bytes_of(*section)))
+        EACH_MEMBER(type, named_show_all(arena, bytes_of(sections[i])))
             builder_append(&types, type->key, value_string(json_text(arena, type->value)));
-        builder_append(&export, bytes_of(*section), types.value);
+        builder_append(&export, bytes_of(sections[i]), types.value);
     }
+    const char *chosen =
+        request->body.type == VALUE_ARRAY ? arena_copy(arena, json_text(arena, export.value)).data : NULL;
+    for (size_t i = FIRST_DEFINITIONS; sections[i]; i++)
+        builder_append(&export, bytes_of(sections[i]),
+                       i < FIRST_UNUSED ? definitions_export(arena, sections[i], chosen)
+                                        : builder_object(arena).value);
     return reply_download(request, export.value);
 }
 
 struct import {
-    struct value content;
+    struct value content, statements;
+    struct builder definitions; /* by id, those that differ from the stored ones */
+    uint32_t compiled;          /* how many of those are ready */
     bool wipes, is_data;
 };
 
@@ -215,6 +228,23 @@ static bool reply_imported(struct request *request)
                                    value_get(content, "rules").len));
 }
 
+static bool on_in_force(struct request *request, struct value result)
+{
+    (void)result;
+    return reply_imported(request);
+}
+
+/* All the definitions come into force at once, so it waits for one. */
+static bool on_committed(struct request *request)
+{
+    const struct import *import = request->state;
+    struct value definitions = import->definitions.value;
+    return definitions.len ? ask_or(request, ROLE_RULED, "definition.await",
+                                    definition_item(&request->arena, definitions.members[0].key), on_in_force,
+                                    reply_imported)
+                           : reply_imported(request);
+}
+
 /* `statements` has those of the streams, then those of the tables. */
 static bool import_parsed(struct request *request, struct value statements)
 {
@@ -223,7 +253,9 @@ static bool import_parsed(struct request *request, struct value statements)
     change_begin(request, note_fault);
     if (import->wipes)
         remove_everything(&request->arena);
-    for (size_t i = FIRST_SETTINGS; i < FIRST_UNUSED; i++)
+    EACH_MEMBER(definition, import->definitions.value)
+        change_put(OBJECT_DEFINITION, definition->key, definition->value);
+    for (size_t i = FIRST_SETTINGS; i < FIRST_DEFINITIONS; i++)
         if (!import_settings(request, import->content, sections[i]))
             return false;
     for (const char *const *section = CHOICES("streams", "tables"); *section; section++)
@@ -233,7 +265,65 @@ static bool import_parsed(struct request *request, struct value statements)
     EACH_MEMBER(rule, value_get(import->content, "rules"))
         if (!import_rule(request, rule))
             return refuse_item(request, "rules", rule->key);
-    return change_commit(request, reply_imported);
+    return change_commit(request, on_committed);
+}
+
+static struct member next_to_compile(const struct import *import)
+{
+    return import->definitions.value.members[import->compiled];
+}
+
+static bool refuse_schema(struct request *request)
+{
+    return refuse_item(request, SCHEMA_SECTION,
+                       definition_key(&request->arena, next_to_compile(request->state).value));
+}
+
+static result_fn on_compiled;
+
+/* Runs protoc on one schema after another, and then goes on to the streams. */
+static bool compile_schemas(struct request *request)
+{
+    struct import *import = request->state;
+    for (; import->compiled < import->definitions.value.len; import->compiled++) {
+        struct value doc = next_to_compile(import).value;
+        if (definition_is_protobuf(doc))
+            return protoc_compile(request, value_bytes(value_get(doc, "content")), on_compiled,
+                                  refuse_schema) ||
+                   refuse_schema(request);
+    }
+    return ask(request, ROLE_RULED, "stream.parse", import->statements, import_parsed);
+}
+
+static bool on_compiled(struct request *request, struct value descriptors)
+{
+    struct import *import = request->state;
+    struct member schema = next_to_compile(import);
+    builder_put(&import->definitions, schema.key,
+                value_with(&request->arena, schema.value, "descriptors", descriptors));
+    import->compiled++;
+    return compile_schemas(request);
+}
+
+static bool is_stored(struct arena *arena, struct bytes id, struct value doc)
+{
+    const struct object *stored = config_find(OBJECT_DEFINITION, id);
+    return stored &&
+           bytes_equal(json_text(arena, doc), json_text(arena, value_with(arena, object_value(stored, arena),
+                                                                          "descriptors", UNDEFINED)));
+}
+
+static bool read_definitions(struct request *request, struct import *import, const char *section)
+{
+    EACH_MEMBER(given, value_get(import->content, section)) {
+        struct value item, doc;
+        struct bytes id;
+        if (!unquote(request, given->value, &item) || !definition_import(request, section, item, &id, &doc))
+            return refuse_item(request, section, given->key);
+        if (!is_stored(&request->arena, id, doc))
+            builder_put(&import->definitions, id, doc);
+    }
+    return true;
 }
 
 static bool check_section(struct request *request, const struct member *given)
@@ -254,7 +344,7 @@ static bool start_import(struct request *request, bool is_data, bool wipes)
 {
     struct arena *arena = &request->arena;
     struct import *import = request->state = ARENA_NEW(arena, import);
-    *import = (struct import){.wipes = wipes, .is_data = is_data};
+    *import = (struct import){.definitions = builder_object(arena), .wipes = wipes, .is_data = is_data};
     last_fault.section = NULL;
     if (value_get(request->body, "file").len)
         return error_set(&request->err, ERR_INVALID, "file: Weir fetches no URL; send the export as content");
@@ -265,10 +355,11 @@ static bool start_import(struct request *request, bool is_data, bool wipes)
             return false;
     struct value streams = value_get(import->content, "streams"),
                  tables = value_get(import->content, "tables");
-    struct value statements = with_members(arena, streams, tables);
-    if (statements.len != streams.len + tables.len)
+    import->statements = with_members(arena, streams, tables);
+    if (import->statements.len != streams.len + tables.len)
         return error_set(&request->err, ERR_INVALID, "content: a stream and a table have the same name");
-    return ask(request, ROLE_RULED, "stream.parse", statements, import_parsed);
+    return read_definitions(request, import, SCHEMA_SECTION) &&
+           read_definitions(request, import, FUNCTION_SECTION) && compile_schemas(request);
 }
 
 bool transfer_import_rules(struct request *request)

@@ -57,20 +57,38 @@ static bool compiles(struct value user, struct arena *arena, struct error *err)
     return rule;
 }
 
-/* Whether what compiles today would still do so with `new`, which may be NULL, in force. */
-static bool suits(struct value user, struct value doc, struct definition *new, struct error *err)
+struct stand_in {
+    enum definition_type type;
+    struct bytes name;
+    struct definition *aside; /* whichever of the old and the new is not in force; may be NULL */
+};
+
+static void swap_all(struct rehearsal *rehearsal)
+{
+    for (struct stand_in *each = rehearsal->all; each < rehearsal->all + rehearsal->count; each++)
+        each->aside = definition_swap(each->type, each->name, each->aside);
+}
+
+static bool stays(struct value doc)
+{
+    return value_is_set(value_get(doc, "content"));
+}
+
+/* Whether what compiled before the rehearsal still does. */
+static bool suits(struct rehearsal *rehearsal, struct value user, struct value doc, struct error *err)
 {
     SCOPED(arena) arena = {0};
-    enum definition_type type = definition_type_of(doc);
-    struct bytes name = value_bytes(value_get(doc, "name"));
-    struct definition *old = definition_swap(type, name, new);
-    bool would_compile = compiles(user, &arena, err);
-    definition_swap(type, name, old);
-    struct error ignored;
-    struct object_key key = catalog_item_key(user);
-    if (would_compile || !compiles(user, &arena, &ignored))
+    if (compiles(user, &arena, err))
         return true;
-    return new ? error_prefix(err, "the %.*s \"%.*s\" would no longer work", SHOW(key.kind), SHOW(key.id))
+    struct error ignored;
+    swap_all(rehearsal);
+    bool did_compile = compiles(user, &arena, &ignored);
+    swap_all(rehearsal);
+    if (!did_compile)
+        return true;
+    struct object_key key = catalog_item_key(user);
+    return stays(doc)
+               ? error_prefix(err, "the %.*s \"%.*s\" would no longer work", SHOW(key.kind), SHOW(key.id))
                : error_set(err, ERR_INVALID, "the %.*s \"%.*s\" uses it; delete or change that first",
                            SHOW(key.kind), SHOW(key.id));
 }
@@ -85,27 +103,50 @@ static bool has_free_name(struct value doc, struct error *err)
     return true;
 }
 
-static bool check(struct value arguments, struct error *err)
+static bool stand_in(struct rehearsal *rehearsal, struct value doc, struct error *err)
 {
-    struct value doc = value_get(arguments, "definition");
-    bool stays = value_is_set(value_get(doc, "content"));
-    AUTO(definition) new = stays &&has_free_name(doc, err) ? definition_compile(doc, err) : NULL;
-    if (stays && !new)
+    struct definition *new = stays(doc) && has_free_name(doc, err) ? definition_compile(doc, err) : NULL;
+    if (stays(doc) && !new)
         return false;
-    EACH_ITEM(user, value_get(arguments, "users"))
-        if (!suits(*user, doc, new, err))
-            return false;
+    enum definition_type type = definition_type_of(doc);
+    struct bytes name = value_bytes(value_get(doc, "name"));
+    rehearsal->all[rehearsal->count++] = (struct stand_in){type, name, definition_swap(type, name, new)};
     return true;
+}
+
+const struct member *rehearsal_begin(struct rehearsal *rehearsal, struct arena *arena, struct value changes,
+                                     struct error *err)
+{
+    *rehearsal = (struct rehearsal){arena_zalloc(arena, (changes.len + 1) * sizeof(struct stand_in))};
+    EACH_MEMBER(change, changes)
+        if (!stand_in(rehearsal, value_get(change->value, "definition"), err))
+            return change;
+    EACH_MEMBER(change, changes)
+        EACH_ITEM(user, value_get(change->value, "users"))
+            if (!suits(rehearsal, *user, value_get(change->value, "definition"), err))
+                return change;
+    return NULL;
+}
+
+void rehearsal_end(struct rehearsal *rehearsal)
+{
+    swap_all(rehearsal);
+    for (size_t i = 0; i < rehearsal->count; i++)
+        definition_free(rehearsal->all[i].aside);
 }
 
 void definitions_check(void *context, struct call *call, struct value arguments)
 {
     (void)context;
+    struct arena *arena = call_arena(call);
+    struct rehearsal rehearsal;
     struct error err;
-    if (check(arguments, &err))
-        call_reply(call, UNDEFINED);
-    else
+    bool is_faulty = rehearsal_begin(&rehearsal, arena, OBJECT(arena, {"only", arguments}), &err);
+    rehearsal_end(&rehearsal);
+    if (is_faulty)
         call_fail(call, &err);
+    else
+        call_reply(call, UNDEFINED);
 }
 
 static bool answer_once_in_force(struct call *call, struct value item, uint64_t mark, bool last_chance)

@@ -3,6 +3,7 @@
 #include <libgen.h>
 
 #include "ruled/patience.h"
+#include "ruled/rules/definitions.h"
 #include "ruled/rules/ruleset.h"
 #include "ruled/stream/statement.h"
 #include "ruled/stream/status.h"
@@ -86,14 +87,28 @@ static bool check_rule(struct arena *arena, struct bytes id, struct value doc, s
     return true;
 }
 
+static struct value check_all(struct arena *arena, struct value arguments)
+{
+    return OBJECT(arena, {"sources", check_each(arena, value_get(arguments, "sources"), check_source)},
+                  {"streams", check_each(arena, value_get(arguments, "streams"), check_stream)},
+                  {"rules", check_each(arena, value_get(arguments, "rules"), check_rule)});
+}
+
 void stream_call_check(void *context, struct call *call, struct value arguments)
 {
     (void)context;
     struct arena *arena = call_arena(call);
-    call_reply(call,
-               OBJECT(arena, {"sources", check_each(arena, value_get(arguments, "sources"), check_source)},
-                      {"streams", check_each(arena, value_get(arguments, "streams"), check_stream)},
-                      {"rules", check_each(arena, value_get(arguments, "rules"), check_rule)}));
+    struct rehearsal rehearsal;
+    struct error err;
+    const struct member *faulty =
+        rehearsal_begin(&rehearsal, arena, value_get(arguments, "definitions"), &err);
+    struct builder faults = builder_object(arena);
+    if (faulty)
+        builder_append(&faults, faulty->key, value_copy(arena, value_text(err.message)));
+    struct value results =
+        faulty ? OBJECT(arena, {"definitions", faults.value}) : check_all(arena, arguments);
+    rehearsal_end(&rehearsal);
+    call_reply(call, results);
 }
 
 void stream_call_plan(void *context, struct call *call, struct value arguments)

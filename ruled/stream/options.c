@@ -163,12 +163,21 @@ static struct value tidy(struct arena *arena, const struct field *field, struct 
     return field->type == FIELD_TABLE ? tidy_object(arena, field->fields, in) : in;
 }
 
+/* eKuiper writes 0 for the parts of a restart strategy that were never set. */
+static bool stands_for_default(const struct field *fields, const struct field *field, struct value in)
+{
+    struct duration time;
+    return fields == restart_fields && field && field->min &&
+           ((in.type == VALUE_INT && !in.integer) || (duration_parse(value_bytes(in), &time) && !time.ms));
+}
+
 static struct value tidy_object(struct arena *arena, const struct field *fields, struct value in)
 {
     struct builder tidied = builder_object(arena);
     EACH_MEMBER(member, in) {
         const struct field *field = fields_find(fields, member->key);
-        if (value_is_set(member->value) && (member->value.type != VALUE_STRING || member->value.len))
+        if (value_is_set(member->value) && (member->value.type != VALUE_STRING || member->value.len) &&
+            !stands_for_default(fields, field, member->value))
             builder_append(&tidied, member->key, field ? tidy(arena, field, member->value) : member->value);
     }
     return in.type == VALUE_OBJECT ? tidied.value : in;

@@ -168,6 +168,82 @@ def test_an_import_is_all_or_nothing_and_fetches_nothing(demo, target):
     assert (demo.api.get("/data/export"), target.requests) == (before, [])
 
 
+def schema(fields, **more):
+    content = f'syntax = "proto3"; message Reading {{ {fields} }}'
+    return json.dumps({"type": "protobuf", "name": "plant", "content": content, **more})
+
+
+def function(id, result):
+    return {id: json.dumps({"id": id, "script": f"function {id}(n) return {result} end"})}
+
+
+DEFINED = {
+    "Schema": {"protobuf_plant": schema("int32 n = 1;", file="", soFile="", version="1"),
+               "protobuf_idle": schema("", name="idle"),
+               "custom_sized": json.dumps({"type": "custom", "name": "sized",
+                                           "content": "function decode(b) return {n = #b} end"})},
+    "luaFunctions": function("twice", "2 * n"),
+    "streams": {"demo": DEMO.replace('")', '", FORMAT="protobuf", SCHEMAID="plant.Reading")')},
+    "rules": {"r": {**RULE, "sql": "SELECT twice(n) AS n FROM demo"}},
+}
+
+
+def test_schemas_and_functions_travel_with_their_rules(streams, start_weir):
+    streams.import_rules(DEFINED, "/data/import")
+    export, chosen = streams.api.get("/data/export"), streams.api.post("/data/export", ["r"])
+    assert export["Schema"].keys() == DEFINED["Schema"].keys()
+    assert (list(chosen["Schema"]), list(chosen["luaFunctions"])) == (["protobuf_plant"], ["twice"])
+
+    other = Streams(start_weir())
+    for _ in range(2):
+        other.import_rules(export, "/data/import")
+        other.publish("t/demo", b"\x08\x03")
+        assert other.receive() == [[{"n": 6}]]
+    assert other.api.get("/data/export") == export
+
+    other.import_rules({"Schema": {"protobuf_plant": schema("int32 m = 1;")},
+                        "luaFunctions": function("twice", "n + n + 1"), "streams": DEFINED["streams"],
+                        "rules": {"r": {**RULE, "sql": "SELECT twice(m) AS m FROM demo"}}}, "/data/import")
+    other.publish("t/demo", b"\x08\x03")
+    assert other.receive() == [[{"m": 7}]]
+
+
+def test_a_refused_import_leaves_schemas_and_functions_as_they_were(streams, target):
+    streams.import_rules(DEFINED, "/data/import")
+    before = streams.api.get("/data/export")
+    for section, key, item, cause in [
+        ("Schema", "protobuf_plant", schema("", content="", file=target.url), "file: Weir fetches no file"),
+        ("Schema", "protobuf_far", {"type": "protobuf", "name": "far", "file": target.url}, "no file"),
+        ("Schema", "protobuf_plant", schema("", type="avro"), "type"),
+        ("Schema", "protobuf_plant", schema("nonsense"), "schema.proto:1"),
+        ("Schema", "protobuf_plant", schema("", content='import "other.proto";'), "can import only"),
+        ("Schema", "protobuf_plant", schema("int32 m = 1;"), "would no longer work"),
+        ("luaFunctions", "abs", function("abs", "n")["abs"], "built-in"),
+        ("luaFunctions", "twice", {"id": "twice", "script": "", "isAgg": True}, "isAgg"),
+        ("rules", "bad", {**RULE, "id": "bad", "sql": "SELECT thrice(n) FROM demo"}, "thrice"),
+    ]:
+        content = {"luaFunctions": function("twice", "0"), section: {key: item}}
+        refusal = streams.import_rules(content, "/data/import?partial=1", 400)
+        assert key in refusal and cause in refusal
+        assert list(streams.api.get("/data/import/status")[section]) == [key]
+    assert (streams.api.get("/data/export"), target.requests) == (before, [])
+    streams.publish("t/demo", b"\x08\x03")
+    assert streams.receive() == [[{"n": 6}]]
+
+
+def test_settings_that_were_left_blank_import(streams, target):
+    oauth = {"access": {"url": "", "body": "", "expire": ""}, "refresh": {"url": "", "headers": {}}}
+    actions = [{"rest": {"url": target.url, "method": "post", "oauth": each}} for each in (oauth, {}, None)]
+    restart = {"attempts": 0, "delay": 0, "multiplier": 0, "maxDelay": "0s", "jitterFactor": 0}
+    rule = {**RULE, "actions": actions, "options": {"logFilename": "", "restartStrategy": restart}}
+    streams.import_rules({"streams": {"demo": DEMO}, "rules": {"r": json.dumps(rule)}})
+    streams.publish("t/demo", {"n": 1})
+    assert [each.json for each in target.wait_for(3)] == [[{"n": 1}]] * 3
+    export = streams.api.get("/data/export")
+    streams.text("DELETE", "/rules/r")
+    streams.import_rules(export, "/data/import")
+
+
 def test_a_thousand_rules_come_in_one_import_and_outlast_a_crash(streams):
     rules = {f"r{n}": {"sql": f"SELECT n FROM demo WHERE n = {n}",
                        "actions": [mqtt_sink("out/r", sendSingle=True)]}

@@ -104,6 +104,15 @@ def test_a_directory_is_read_in_order_and_its_files_are_moved(files):
     assert files.status("r")["source_s_0_records_in_total"] == 3
 
 
+def test_a_file_can_be_deleted_once_it_is_read(files):
+    (files.dir / "a.json").write_text('[{"n": 1}, {"n": 2}]')
+    files.run(define("s", "a.json", {"actionAfterRead": 1}))
+    files.add_rule("r", "SELECT * FROM s")
+    assert files.receive(2) == [{"n": 1}, {"n": 2}]
+    wait_until(lambda: not (files.dir / "a.json").exists())
+    assert files.status("r")["status"] == "running"
+
+
 def test_each_row_counts_once_across_a_kill(files):
     count = 300
     (files.dir / "a.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(count)))
