@@ -5,10 +5,11 @@
 
 static bool reply_health(struct request *request, struct value ruled)
 {
+    const bool *mqttd_answers = request->state;
     bool answers = value_is_set(ruled);
     const bool missing[] = {
-        [ROLE_MQTTD] =
-            !config_is_in_step(ROLE_MQTTD) || (answers && !value_is_true(value_get(ruled, "feed"))),
+        [ROLE_MQTTD] = !config_is_in_step(ROLE_MQTTD) || !*mqttd_answers ||
+                       (answers && !value_is_true(value_get(ruled, "feed"))),
         [ROLE_RULED] = !config_is_in_step(ROLE_RULED) || !answers,
         [ROLE_SINKD] = answers && value_get(ruled, "workers").integer == 0,
     };
@@ -20,9 +21,17 @@ static bool reply_health(struct request *request, struct value ruled)
     return *names ? reply_text(request, 503, names) : reply_text(request, 200, "OK");
 }
 
+static bool ask_ruled_too(struct request *request, struct value mqttd)
+{
+    bool *mqttd_answers = request->state = arena_alloc(&request->arena, sizeof(bool));
+    *mqttd_answers = value_is_set(mqttd);
+    return ask_briefly(request, ROLE_RULED, "status", UNDEFINED, reply_health);
+}
+
+/* A link outlasts its daemon by a moment, so only an answer shows that it is there. */
 bool node_health(struct request *request)
 {
-    return ask_briefly(request, ROLE_RULED, "status", UNDEFINED, reply_health);
+    return ask_briefly(request, ROLE_MQTTD, "status", UNDEFINED, ask_ruled_too);
 }
 
 static const char *broker_state(void)

@@ -157,3 +157,9 @@ def test_dead_letters_are_listed_replayed_and_deleted_by_filter(weir, target):
     assert [request.path for request in target.wait_for(2)] == ["/a"] * 2
     assert weir.api.delete("dead_letters") == {"count": 3, "left": 0}
     wait_until(lambda: count() == 0)
+
+
+def test_health_misses_a_frozen_mqttd_before_its_link_ends(weir):
+    weir.freeze("mqttd")
+    answer = weir.api.call("GET", "/healthz")
+    assert answer.status == 503 and "mqttd" in answer.text

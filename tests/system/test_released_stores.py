@@ -1,7 +1,7 @@
 """Data that any release has stored opens whole in this one.
 
-tests/cases/stores/ has a folder of SQL dumps for each set of released formats. After adding a migration, run this
-file with WEIR_SAVE_STORES=RELEASE to add one. Never change a folder that a release has shipped with.
+tests/cases/stores/ has a folder of SQL dumps for each set of released formats. After adding a migration,
+run this file with WEIR_SAVE_STORES=RELEASE to add one. Never change a folder that a release has shipped with.
 """
 import os
 import sqlite3
@@ -29,7 +29,7 @@ def layout(script):
 def fill(weir, target):
     """Something in every place where Weir keeps things."""
     weir.api.post("/api/v1/auth/users", {"username": "device", "password": "kept secret"})
-    weir.api.add_rule('SELECT sum(n) AS total FROM "sum" GROUP BY COUNTWINDOW(3)', republish("total"), id="sum")
+    weir.api.add_rule('SELECT sum(n) AS total FROM "sum" GROUP BY COUNTWINDOW(3)', republish("total"))
     action = forward(weir, target)
     target.status = 400
     send(weir, [1])
