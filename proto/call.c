@@ -63,6 +63,9 @@ bool calls_take_reply(struct session *session, const struct reply_record *record
     return false;
 }
 
+/* A link is freed only as its daemon stops. Only their callbacks could free these questions' contexts. */
+static struct list unanswered __attribute__((used));
+
 void calls_abandon(struct session *session, bool call_back)
 {
     for (struct call *call; (call = LIST_HEAD_ITEM(&session->answering, call, node));) {
@@ -72,9 +75,12 @@ void calls_abandon(struct session *session, bool call_back)
     struct error err;
     error_set(&err, ERR_UNAVAILABLE, "%s went away before it answered", role_names[session->peer.role]);
     for (struct question *question; (question = LIST_HEAD_ITEM(&session->asked, question, node));) {
-        if (!call_back)
-            question->done = NULL;
-        finish_question(session, question, UNDEFINED, &err);
+        if (call_back) {
+            finish_question(session, question, UNDEFINED, &err);
+        } else {
+            list_remove(&session->asked, &question->node);
+            list_append(&unanswered, &question->node);
+        }
     }
 }
 

@@ -223,12 +223,20 @@ static void judge_rows(struct outbox *outbox, struct lease *lease, const struct 
     }
 }
 
+static void try_afresh(struct outbox *outbox)
+{
+    outbox->retry = (struct retry){.round = outbox->retry.round + 1, .resting = outbox->retry.resting};
+    loop_defer(&outbox->dispatch);
+}
+
 /* The target is back, so live rows need no longer wait out their own pause behind the cached ones. */
 static void end_pause_of_live(const struct outbox *cache)
 {
     struct outbox *live = outbox_find(cache->to.pair.partner);
-    if (live)
-        live->retry.resume_at = 0;
+    if (!live || !live->retry.failures)
+        return;
+    try_afresh(live);
+    report_trouble(live);
 }
 
 void outbox_take_verdict(struct lease *lease, const struct verdict_record *verdict)
@@ -288,12 +296,6 @@ void outbox_drop(struct outbox *outbox)
 {
     if (outbox && --outbox->holders == 0)
         loop_defer(&outbox->dispatch);
-}
-
-static void try_afresh(struct outbox *outbox)
-{
-    outbox->retry = (struct retry){.round = outbox->retry.round + 1, .resting = outbox->retry.resting};
-    loop_defer(&outbox->dispatch);
 }
 
 static bool mentions_payload(struct bytes doc)

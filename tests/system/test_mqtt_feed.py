@@ -53,6 +53,7 @@ def test_acknowledged_messages_of_several_boots_are_replayed_in_order(weir):
 def test_the_default_policy_spills_qos_0_and_a_clean_stop_stores_the_rest(start_weir):
     weir = with_rule(start_weir({"rules_engine.window_channel_depth": 100}))
     with weir.down("ruled"):
+        wait_until(lambda: "mqttd: lost the link to ruled" in weir.log)  # QoS 0 is sent only once
         client = weir.mqtt()
         client.publish_all("in", numbers(5000))
         client.ping()

@@ -48,7 +48,10 @@ def process_status(pid):
 
 
 def is_running(pid):
-    return process_status(pid)[1] not in "ZX"
+    """A killed process is a zombie before its other threads have ended, and its sockets last until then."""
+    with suppress(OSError):
+        return process_status(pid)[1] not in "ZX" or len(os.listdir(f"/proc/{pid}/task")) > 1
+    return False
 
 
 def children(pid):
