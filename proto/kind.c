@@ -35,3 +35,12 @@ const void *kind_load_parameters(const struct kind *kind, struct value parameter
         return NULL;
     return !kind->check_parameters || kind->check_parameters(loaded, err) ? loaded : NULL;
 }
+
+const void *kind_load_source(const struct kind *kind, struct value parameters, struct arena *arena,
+                             struct error *err)
+{
+    void *loaded = arena_zalloc(arena, kind->source_size);
+    if (!fields_load_at("parameters", kind->source_fields, parameters, arena, loaded, err))
+        return NULL;
+    return !kind->check_source || kind->check_source(loaded, err) ? loaded : NULL;
+}

@@ -11,10 +11,13 @@ struct kind {
     size_t connector_size;
     const struct field *parameter_fields; /* an action's `parameters` */
     size_t parameter_size;
+    const struct field *source_fields; /* a source's `parameters`; NULL if it brings nothing in */
+    size_t source_size;
 
-    /* What the tables cannot say, on loaded structs. Either may be NULL. */
+    /* What the tables cannot say, on loaded structs. Any may be NULL. */
     bool (*check_connector)(const void *config, struct error *err);
     bool (*check_parameters)(const void *parameters, struct error *err);
+    bool (*check_source)(const void *parameters, struct error *err);
 
     bool ordered;   /* rows keep publish order, also across retries */
     bool exclusive; /* it holds an identity or a local resource, so one worker at a time serves it */
@@ -31,3 +34,5 @@ const void *kind_load_connector(const struct kind *kind, struct value config, st
                                 struct error *err);
 const void *kind_load_parameters(const struct kind *kind, struct value parameters, struct arena *arena,
                                  struct error *err);
+const void *kind_load_source(const struct kind *kind, struct value parameters, struct arena *arena,
+                             struct error *err);

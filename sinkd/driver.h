@@ -31,6 +31,8 @@ struct driver {
     void (*probe)(void *connector, const void *action, struct probe *probe);
     /* Called with nothing under way, and never from within a call of the driver's own. */
     void (*close)(void *connector);
+
+    const struct source_driver *source; /* if it also brings messages in: see source.h */
 };
 
 const struct row *batch_row(const struct batch *batch, size_t index);

@@ -1,0 +1,46 @@
+/* source: how a driver brings messages in. They reach rules as $bridges/TYPE:NAME, by way of mqttd's feed.
+ *
+ * A kind that has .source_fields (proto/kind.h) sets .source in its struct driver. One worker at a time runs
+ * a source, on the same open connector as that connector's actions. All calls, both ways, are made on the
+ * loop, and none may block. No member of source_driver is called from within a source_ function. */
+#pragma once
+
+#include "sinkd/driver.h"
+
+struct source; /* the driver's to use from start() until stop() is called */
+
+struct source_driver {
+    /* Takes the kind's own struct for a source, with its secrets resolved. Dials, and dials again after each
+     * loss, until stop(); see source_down(). Gives the driver's state, or NULL and *err. */
+    void *(*start)(void *connector, const void *parameters, struct source *source, struct setup *setup,
+                   struct error *err);
+    /* The next `count` messages, in the order of source_add(), are on mqttd's disk: acknowledge them to their
+     * sender now. `tag` is that of the last. May be NULL, where a sender takes no acknowledgement. */
+    void (*committed)(void *state, size_t count, uint64_t tag);
+    /* source_has_room() is true again. */
+    void (*resume)(void *state);
+    /* The wait after source_down() is over: dial now. May be NULL, where a library dials again by itself. */
+    void (*redial)(void *state);
+    /* Acknowledge nothing more: the sender gives the rest to the source's next owner. setup->arena is freed
+     * when this returns, so a thread that outlives the call needs its own copies. */
+    void (*stop)(void *state);
+};
+
+/* One message from outside. All of it is copied. */
+struct arrival {
+    struct bytes payload;
+    struct bytes topic;   /* the sender's name for where it came from, if it has one */
+    struct value columns; /* an object of further columns for rules, such as a key or headers; or undefined */
+    uint64_t tag;         /* the driver's own, such as a delivery tag; it comes back in committed() */
+};
+
+/* Always takes the message. A driver stops reading while there is no room, and goes on at resume(); what it
+ * has already read, up to a prefetch or a batch, it may still add. */
+void source_add(struct source *source, const struct arrival *arrival);
+bool source_has_room(const struct source *source);
+
+/* The source's status is "connecting" until one of these is called. */
+void source_up(struct source *source);
+/* The reason is copied, less any secret. What was added before is still fed to the rules, but committed()
+ * does not count it, as its tags died with the connection. redial() follows, after a wait that grows. */
+void source_down(struct source *source, const char *reason);
