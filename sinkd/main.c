@@ -4,6 +4,7 @@
 
 #include "common/daemon.h"
 #include "proto/curve.h"
+#include "sinkd/blocking.h"
 #include "sinkd/lease.h"
 #include "sinkd/probe.h"
 #include "sinkd/target.h"
@@ -121,5 +122,8 @@ int main(int argc, char **argv)
         .start = start,
         .stop = stop,
     };
-    return daemon_main(&sinkd, argc, argv);
+    int status = daemon_main(&sinkd, argc, argv);
+    if (!blocking_settle())
+        _exit(status);
+    return status;
 }

@@ -4,6 +4,7 @@ driver_dir = get_option('libdir') / 'weir/drivers'
 sinkd = executable('sinkd',
   files(
     'batch.c',
+    'blocking.c',
     'lease.c',
     'main.c',
     'module.c',
