@@ -85,15 +85,47 @@ void file_sync_entry(const char *path)
     file_sync(parent_of(&arena, path));
 }
 
+static bool holds(const char *directory, const char *path)
+{
+    size_t len = strlen(directory);
+    return strncmp(path, directory, len) == 0 && (path[len] == '/' || !path[len] || len == 1);
+}
+
 bool file_is_within(const char *real_path, struct texts directories)
 {
-    for (size_t i = 0; i < directories.count; i++) {
-        char directory[PATH_MAX];
-        if (!realpath(directories.items[i], directory))
-            continue;
-        size_t len = strlen(directory);
-        if (strncmp(real_path, directory, len) == 0 && (real_path[len] == '/' || !real_path[len] || len == 1))
+    char directory[PATH_MAX];
+    for (size_t i = 0; i < directories.count; i++)
+        if (realpath(directories.items[i], directory) && holds(directory, real_path))
             return true;
-    }
     return false;
+}
+
+/* NULL if the part that does not exist yet could lead anywhere: by "..", or by a link to nothing. */
+static const char *future_path(struct arena *arena, const char *path)
+{
+    char real[PATH_MAX];
+    if (realpath(path, real))
+        return arena_copy(arena, bytes_of(real)).data;
+    const char *name = basename((char *)arena_copy(arena, bytes_of(path)).data);
+    if (strlen(path) >= PATH_MAX || strcmp(name, "..") == 0 || lstat(path, &(struct stat){0}) == 0)
+        return NULL;
+    const char *above = parent_of(arena, path);
+    const char *parent = strcmp(above, path) != 0 ? future_path(arena, above) : NULL;
+    if (!parent || strcmp(name, ".") == 0)
+        return parent;
+    return arena_printf(arena, "%s/%s", parent[1] ? parent : "", name);
+}
+
+const char *file_confine(struct arena *arena, const char *path, struct texts directories, struct error *err)
+{
+    const char *real =
+        future_path(arena, path[0] == '/' ? path : arena_printf(arena, "%s/%s", directories.items[0], path));
+    for (size_t i = 0; real && i < directories.count; i++) {
+        const char *directory = future_path(arena, directories.items[i]);
+        if (directory && holds(directory, real))
+            return real;
+    }
+    error_set(err, ERR_DENIED, "%.200s is not inside %s%s", path, directories.items[0],
+              directories.count > 1 ? " or the others" : "");
+    return NULL;
 }

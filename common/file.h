@@ -21,3 +21,7 @@ void file_sync_entry(const char *path);
 
 /* Whether a path that realpath() gave is one of the directories, or lies inside one. */
 bool file_is_within(const char *real_path, struct texts directories);
+
+/* What realpath() would give once `path` exists, in the arena, if that lies inside one of the directories. A
+ * relative path starts at the first. Otherwise NULL and ERR_DENIED. */
+const char *file_confine(struct arena *arena, const char *path, struct texts directories, struct error *err);

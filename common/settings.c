@@ -213,6 +213,9 @@ static const struct field sinkd_fields[] = {
           .doc = "A ruled on another host, to join instead of this host's."),
     FIELD(sinkd_settings, server_key, .doc = "That ruled's public key."),
     FIELD(sinkd_settings, secret_key_file, .doc = "This worker's key, from `weir keygen`."),
+    FIELD(sinkd_settings, directories, .min = 1,
+          .doc = "Workers write files only inside these, which must exist. A relative path starts at the "
+                 "first. By default, files/ in the data directory."),
     {0},
 };
 
@@ -323,6 +326,11 @@ const struct settings *settings_load(struct arena *arena, const char *path, stru
     }
     if (!settings->node.socket_dir)
         settings->node.socket_dir = arena_printf(arena, "%s/run", settings->node.data_dir);
+    struct sinkd_settings *sinkd = &settings->sinkd;
+    if (!sinkd->directories.count) {
+        sinkd->own_directory = arena_printf(arena, "%s/files", settings->node.data_dir);
+        sinkd->directories = (struct texts){&sinkd->own_directory, 1};
+    }
     struct rules_engine_settings *rules = &settings->rules_engine;
     if (rules->spill_dir && !*rules->spill_dir && rules->backpressure_policy == SPILL_TO_DISK)
         rules->backpressure_policy = REJECT_PUBLISHER;

@@ -120,6 +120,8 @@ struct sinkd_settings {
     struct texts connectors; /* none: all */
     struct tables instances; /* of struct sinkd_instance */
     const char *connect, *server_key, *secret_key_file;
+    struct texts directories;  /* never empty */
+    const char *own_directory; /* the default one, if none was given */
 };
 
 enum webhook_event { ON_CLIENT_CONNACK, ON_CLIENT_DISCONNECTED, ON_MESSAGE_PUBLISH, WEBHOOK_EVENTS };

@@ -5,6 +5,7 @@
 #include "common/daemon.h"
 #include "proto/curve.h"
 #include "sinkd/blocking.h"
+#include "sinkd/confine.h"
 #include "sinkd/lease.h"
 #include "sinkd/probe.h"
 #include "sinkd/target.h"
@@ -87,6 +88,7 @@ static bool start(const struct settings *settings, const char *instance, struct 
     const char *remote = settings->sinkd.connect;
     if (remote && !load_keys(&settings->sinkd, &options, err))
         return false;
+    confine_start(settings);
     sinks_start(&settings->secrets);
     ruled = link_connect(remote ? remote : link_endpoint(&arena, settings, ROLE_RULED), &options, err);
     return ruled != NULL;

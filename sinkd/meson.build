@@ -5,6 +5,7 @@ sinkd = executable('sinkd',
   files(
     'batch.c',
     'blocking.c',
+    'confine.c',
     'lease.c',
     'main.c',
     'module.c',

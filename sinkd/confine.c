@@ -1,0 +1,29 @@
+#include "sinkd/confine.h"
+
+#include <libgen.h>
+
+#include "common/file.h"
+
+static const struct sinkd_settings *configured;
+
+void confine_start(const struct settings *settings)
+{
+    configured = &settings->sinkd;
+}
+
+const char *confine_path(struct arena *arena, const char *path, struct error *err)
+{
+    const char *real = file_confine(arena, path, configured->directories, err);
+    if (!real) {
+        error_prefix(err, "sinkd.directories");
+        return NULL;
+    }
+    if (configured->own_directory && !file_make_dir(configured->own_directory, 0750, err))
+        return NULL;
+    /* One that is missing may be a disk that is not mounted, or that a sandbox hides. */
+    if (!file_is_within(real, configured->directories)) {
+        error_set(err, ERR_NOT_FOUND, "sinkd.directories: the one that holds %s does not exist", real);
+        return NULL;
+    }
+    return file_make_dir(dirname((char *)arena_copy(arena, bytes_of(real)).data), 0750, err) ? real : NULL;
+}
