@@ -62,6 +62,7 @@ def pki(tmp_path_factory):
     pki.issue("device")
     pki.issue("client", password="unlock")
     pki.issue("stranger", signed=False)
+    pki.issue_expired_authority()
     return pki
 
 

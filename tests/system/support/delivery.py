@@ -16,6 +16,10 @@ class Pipeline:
         self.client.publish_all(f"in/{self.name}/{level}", payloads, qos=1)
         return self
 
+    def change_connector(self, connector):
+        self.weir.api.put(f"connectors/{self.action}", connector)
+        return self
+
     @property
     def metrics(self):
         return self.weir.api.action_metrics(self.action)

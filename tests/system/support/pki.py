@@ -24,6 +24,11 @@ class Pki:
     def issue_server(self, name):
         self.issue(name, "-addext", "subjectAltName=IP:127.0.0.1,IP:::1")
 
+    def issue_expired_authority(self):
+        """The authority as it was long ago: whoever trusts this finds every certificate expired."""
+        subprocess.run(["openssl", "x509", "-in", "ca.pem", "-key", "ca.key", "-days", "-1",
+                        "-out", "expired-ca.pem"], cwd=self.directory, check=True, capture_output=True)
+
     def server_context(self, name, clients_of=None):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self / f"{name}.pem", self / f"{name}.key")

@@ -1,10 +1,9 @@
 """A real redis-server on loopback. What it holds survives stop() and start()."""
 import socket
-import subprocess
-import tempfile
 from contextlib import suppress
 
-from .local import HOST, PATIENCE, as_bytes, free_port, wait_until
+from .local import HOST, PATIENCE, as_bytes
+from .server import Server
 
 
 class RedisError(Exception):
@@ -32,30 +31,15 @@ def read_reply(stream):
     return stream.read(number + 2)[:-2] if kind == b"$" else [read_reply(stream) for _ in range(number)]
 
 
-class Redis:
+class Redis(Server):
     def __init__(self, *arguments, password=None):
-        self.port, self.password, self.process = free_port(), password, None
-        self.address = f"{HOST}:{self.port}"
-        self._dir = tempfile.TemporaryDirectory(prefix="redis-")
+        super().__init__()
+        self.password = password
         self._arguments = [*arguments, *(["--requirepass", password] if password else [])]
 
-    def start(self):
-        self.process = subprocess.Popen(
-            ["redis-server", "--bind", HOST, "--port", str(self.port), "--dir", self._dir.name, "--save", "",
-             "--appendonly", "yes", "--loglevel", "warning", *self._arguments])
-        wait_until(self._answers, "redis-server to answer")
-        return self
-
-    def stop(self):
-        if self.process:
-            self.process.terminate()
-            self.process.wait(PATIENCE)
-
-    def close(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-        self._dir.cleanup()
+    def command_line(self):
+        return ["redis-server", "--bind", HOST, "--port", self.port, "--dir", self.dir, "--save", "",
+                "--appendonly", "yes", "--loglevel", "warning", *self._arguments]
 
     def command(self, *words, database=0):
         """redis.command("LRANGE", "rows", 0, -1). Bulk strings come back as bytes."""
@@ -64,7 +48,6 @@ class Redis:
             server.sendall(b"".join(map(encode, commands)))
             return [read_reply(stream) for _ in commands][-1]
 
-    def _answers(self):
-        assert self.process.poll() is None, "redis-server did not start"
+    def is_ready(self):
         with suppress(OSError, RedisError):
             return self.command("PING")
