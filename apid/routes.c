@@ -94,6 +94,8 @@ static const struct route routes[] = {
     {"POST", V5 "/actions_probe", targets_probe, ADMINISTRATOR, "Try an action without storing it.", ACTIONS},
     {"GET", V5 "/actions_summary", targets_summarize, VIEWER, "Each action's status and rules.", ACTIONS},
     {"GET", V5 "/action_types", targets_types, VIEWER, "List the types of connectors and actions."},
+    {"GET", V5 "/kinds", kinds_list, VIEWER, "List the types, with the objects that each can have."},
+    {"GET", V5 "/kinds/{id}", kinds_read, VIEWER, "The JSON Schema of each object of a type."},
 
     {"GET", V1 "/auth/users", users_v1_list, VIEWER, "List the users."},
     {"POST", V1 "/auth/users", users_v1_create, ADMINISTRATOR, "Create a user.", CHANGES},

@@ -97,5 +97,10 @@ MUST_USE bool fields_load_at(const char *path, const struct field *fields, struc
 
 const struct field *fields_find(const struct field *fields, struct bytes name);
 
+/* The table as JSON Schema, in the arena, with only keywords that OpenAPI 3.0 has too. A secret has the
+ * format "password", a duration "time-span" and a size "byte-size". An alias is a property with "x-alias-of".
+ */
+struct value fields_schema(struct arena *arena, const struct field *fields);
+
 MUST_USE bool duration_parse(struct bytes text, struct duration *out);
 MUST_USE bool size_parse(struct bytes text, struct size *out);

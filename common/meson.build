@@ -34,6 +34,7 @@ common = declare_dependency(
       'encode.c',
       'error.c',
       'fields.c',
+      'fields_schema.c',
       'file.c',
       'json.c',
       'landing.c',

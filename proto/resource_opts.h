@@ -21,7 +21,8 @@ struct resource_opts {
     struct duration health_check_interval, health_check_interval_jitter, health_check_timeout;
 };
 
-extern const struct field resource_opts_fields[];
+extern const struct field
+    resource_opts_fields[]; /* ends with the health_check_ rows, which connectors take */
 
 MUST_USE bool resource_opts_load(struct value in, struct arena *arena, struct resource_opts *out,
                                  struct error *err);

@@ -34,6 +34,9 @@ handler_fn dry_run_v1, dry_run_v5, dry_run_stored;
 /* keys.c */
 handler_fn keys_list, keys_create, keys_read, keys_update, keys_delete;
 
+/* kinds.c */
+handler_fn kinds_list, kinds_read;
+
 /* events.c */
 handler_fn events_list, events_v1_list;
 

@@ -112,10 +112,15 @@ static const struct field *secret_fields(struct arena *arena, enum object_kind k
     return rows;
 }
 
+static bool is_health_option(struct bytes name)
+{
+    return bytes_start(name, BYTES("health_check_"));
+}
+
 static bool check_connector_opts(struct value opts, struct error *err)
 {
     EACH_MEMBER(member, opts)
-        if (!bytes_start(member->key, BYTES("health_check_")))
+        if (!is_health_option(member->key))
             return error_set(err, ERR_INVALID,
                              "resource_opts.%.*s: a connector takes only the health_check_ options",
                              SHOW(bytes_head(member->key, 128)));
@@ -208,6 +213,41 @@ bool target_from_body(struct arena *arena, enum object_kind kind, struct value b
                      old);
     return (kind == OBJECT_CONNECTOR || add_action_members(arena, type, rest, &out->doc, err)) &&
            target_check(arena, kind, out->doc, err);
+}
+
+/* The rows of two tables, for the caller to change. */
+static struct field *joined(struct arena *arena, const struct field *first, const struct field *second)
+{
+    SCOPED(buffer) rows = {0};
+    for (; first->name; first++)
+        buffer_add(&rows, (struct bytes){(const char *)first, sizeof(*first)});
+    for (; second->name; second++)
+        buffer_add(&rows, (struct bytes){(const char *)second, sizeof(*second)});
+    return memcpy(arena_zalloc(arena, rows.len + sizeof(struct field)), rows.data, rows.len);
+}
+
+static const struct field *health_fields(void)
+{
+    const struct field *first = resource_opts_fields;
+    while (!is_health_option(bytes_of(first->name)))
+        first++;
+    return first;
+}
+
+struct value target_schema(struct arena *arena, enum object_kind kind, const struct kind *type)
+{
+    bool is_connector = kind == OBJECT_CONNECTOR;
+    struct field *rows =
+        joined(arena, envelope_fields, is_connector ? type->connector_fields : action_fields);
+    for (struct field *row = rows; row->name; row++) {
+        if (strcmp(row->name, "type") == 0)
+            row->type = FIELD_CHOICE, row->choices = type->names;
+        else if (strcmp(row->name, "resource_opts") == 0)
+            row->type = FIELD_TABLE, row->fields = is_connector ? health_fields() : resource_opts_fields;
+        else if (strcmp(row->name, "parameters") == 0 && !is_connector)
+            row->type = FIELD_TABLE, row->fields = type->parameter_fields;
+    }
+    return fields_schema(arena, rows);
 }
 
 struct value target_show(struct arena *arena, enum object_kind kind, struct value doc)

@@ -32,6 +32,9 @@ MUST_USE bool target_from_body(struct arena *arena, enum object_kind kind, struc
 /* Checks a document's settings against its type's tables. */
 MUST_USE bool target_check(struct arena *arena, enum object_kind kind, struct value doc, struct error *err);
 
+/* The JSON Schema of a v5 body of that type. */
+struct value target_schema(struct arena *arena, enum object_kind kind, const struct kind *type);
+
 /* What the user gave, with its secrets masked. */
 struct value target_show(struct arena *arena, enum object_kind kind, struct value doc);
 

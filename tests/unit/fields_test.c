@@ -161,6 +161,35 @@ START_TEST(durations_and_sizes_read_as_people_write_them)
 }
 END_TEST
 
-RUN_TESTS(what_is_absent_or_null_takes_its_preset, each_type_loads_what_was_given,
-          a_refusal_starts_with_the_path_and_says_what_is_wrong,
+START_TEST(the_schema_says_what_the_loader_accepts)
+{
+    const struct field fields[] = {
+        FIELD(peer, port, .preset = "-1", .min = 1, .max = 9, .alias = "p", .required = true),
+        FIELD(sample, password, .secret = true, .required = true, .doc = "Hush."),
+        FIELD(sample, mode, .choices = CHOICES("fast", "safe"), .preset = "safe"),
+        FIELD(sample, on, .preset = "true", .fixed = true),
+        FIELD(sample, spares, .fields = peer_fields + 1, .max = 2),
+        {0},
+    };
+    SCOPED(arena) arena = {0};
+    SCOPED(buffer) text = {0};
+    json_write(&text, fields_schema(&arena, fields), JSON_PLAIN);
+    for (size_t i = 0; i < text.len; i++)
+        text.data[i] = text.data[i] == '"' ? '\'' : text.data[i];
+    ck_assert_str_eq(buffer_text(&text),
+                     "{'type':'object','properties':{'port':{'type':'integer','minimum':1,'maximum':9},"
+                     "'p':{'type':'integer','minimum':1,'maximum':9,'x-alias-of':'port'},"
+                     "'password':{'type':'string','format':'password','description':'Hush.'},"
+                     "'mode':{'type':'string','default':'safe','enum':['fast','safe']},"
+                     "'on':{'type':'boolean','default':true,'enum':[true]},"
+                     "'spares':{'type':'array','items':{'type':'object','properties':{'port':"
+                     "{'type':'integer','default':80,'minimum':1,'maximum':65535}},"
+                     "'additionalProperties':false},'maxItems':2}},'required':['password'],"
+                     "'allOf':[{'oneOf':[{'required':['port']},{'required':['p']}]}],"
+                     "'additionalProperties':false}");
+}
+END_TEST
+
+RUN_TESTS(the_schema_says_what_the_loader_accepts, what_is_absent_or_null_takes_its_preset,
+          each_type_loads_what_was_given, a_refusal_starts_with_the_path_and_says_what_is_wrong,
           durations_and_sizes_read_as_people_write_them)
