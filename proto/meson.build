@@ -10,6 +10,7 @@ proto = declare_dependency(
       'curve.c',
       'event.c',
       'kind.c',
+      'kinds/connection.c',
       'kinds/console.c',
       'kinds/http.c',
       'kinds/mqtt.c',

@@ -40,7 +40,7 @@ static const struct slot layouts[RECORD_TYPES][MOST_SLOTS] = {
     [RECORD_LEASE]   = {SLOT(lease_record, id), SLOT(lease_record, target), SLOT(lease_record, count),
                         SLOT(lease_record, rows), SLOT(lease_record, ordered)},
     [RECORD_VERDICT] = {SLOT(verdict_record, lease), SLOT(verdict_record, verdicts), SLOT(verdict_record, reasons),
-                        SLOT(verdict_record, retry_after_ms)},
+                        SLOT(verdict_record, retry_after_ms), SLOT(verdict_record, replies)},
     [RECORD_FRAME]   = {SLOT(frame_record, session), SLOT(frame_record, sequence)},
     [RECORD_HELLO]   = {SLOT(hello_record, version), SLOT(hello_record, role), SLOT(hello_record, name),
                         SLOT(hello_record, about)},

@@ -117,7 +117,10 @@ struct verdict_record {
     struct bytes verdicts;   /* one byte a row; empty if all were delivered */
     struct bytes reasons;    /* text ending in NUL, for each row that failed; the last serves for the rest */
     uint64_t retry_after_ms; /* if the target said so */
+    struct bytes replies;    /* reply records, in order, each with its row's place as .id */
 };
+
+enum { LARGEST_ROW_REPLY = 4 * MIB }; /* packed */
 
 struct frame_record {
     uint64_t session, sequence;

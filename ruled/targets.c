@@ -57,6 +57,8 @@ static void mark_actions_stale(struct bytes connector_id)
 static void on_changed(void *context, struct object *object)
 {
     (void)context;
+    if (bytes_is(object->key.kind, "connection") || bytes_is(object->key.kind, "endpoint"))
+        return;
     bool is_action = bytes_is(object->key.kind, "action");
     if (!is_action && catalog)
         mark_actions_stale(object->key.id);
@@ -181,9 +183,9 @@ void targets_on_trouble(struct outbox *outbox)
 void targets_on_workers_changed(void)
 {
     LIST_EACH(object, catalog_objects(catalog), object, node) {
-        struct health *health = &((struct target *)object->data)->health;
-        if (!health_is_good(health))
-            health_probe_now(health);
+        struct target *target = object->data;
+        if (target && !health_is_good(&target->health))
+            health_probe_now(&target->health);
     }
 }
 
@@ -203,7 +205,7 @@ static bool answer_status(struct call *call, struct value arguments, uint64_t ma
         builder_append(&statuses, one->object->key.id, health_describe(&one->health, statuses.arena));
     if (!value_is_set(value_get(arguments, "id"))) {
         LIST_EACH(object, catalog_objects(catalog), object, node)
-            if (bytes_equal(object->key.kind, value_bytes(value_get(arguments, "kind"))))
+            if (object->data && bytes_equal(object->key.kind, value_bytes(value_get(arguments, "kind"))))
                 builder_append(&statuses, object->key.id,
                                health_describe(&((struct target *)object->data)->health, statuses.arena));
     }

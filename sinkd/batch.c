@@ -1,5 +1,7 @@
 #include "sinkd/batch.h"
 
+#include "common/packed.h"
+
 /* A batch, as sinkd sees it. */
 struct part {
     struct batch batch;
@@ -88,7 +90,7 @@ static void part_end(struct part *part, enum verdict verdict, const char *reason
     /* While the lanes cannot run dry, waking ruled for each verdict would only take the processor from them.
      */
     if (--lease->batches == 0)
-        lease_answer(lease, verdict == VERDICT_DELIVERED && !lease->ordered &&
+        lease_answer(lease, verdict == VERDICT_DELIVERED && !lease->ordered && !lease->has_replies &&
                                 connector->waiting > connector->lanes);
 }
 
@@ -200,6 +202,18 @@ void batch_retry_after(struct batch *batch, int64_t ms)
 {
     struct lease *lease = part_of(batch)->lease;
     lease->retry_after_ms = MAX(lease->retry_after_ms, ms);
+}
+
+bool batch_reply(struct batch *batch, size_t index, struct value reply)
+{
+    struct part *part = part_of(batch);
+    SCOPED(buffer) packed = {0};
+    value_pack(&packed, reply);
+    if (packed.len > LARGEST_ROW_REPLY)
+        return false;
+    part->items[index]->reply = arena_copy(&part->lease->reasons, buffer_bytes(&packed));
+    part->lease->has_replies = true;
+    return true;
 }
 
 static void free_lane(struct connector *connector)

@@ -48,6 +48,9 @@ void batch_gather(struct batch *batch, uint64_t (*key)(struct batch *batch, size
 void batch_mark(struct batch *batch, size_t index, enum verdict verdict, const char *reason);
 bool batch_is_marked(const struct batch *batch, size_t index);
 void batch_retry_after(struct batch *batch, int64_t ms);
+/* Sends a copy of the value to ruled with the row's verdict, whichever that is. Secrets are not taken out.
+ * False, and nothing is sent, if it is larger than LARGEST_ROW_REPLY. */
+bool batch_reply(struct batch *batch, size_t index, struct value reply);
 
 /* Gives the verdict to every row that has none. `reason` is NULL for VERDICT_DELIVERED. */
 void batch_end(struct batch *batch, enum verdict verdict, const char *reason);

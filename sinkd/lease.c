@@ -13,11 +13,15 @@ static void send_verdicts(const struct lease *lease)
 {
     SCOPED(buffer) verdicts = {0};
     SCOPED(buffer) reasons = {0};
+    SCOPED(buffer) replies = {0};
     bool all_delivered = true;
     const char *last = "";
     size_t needed = 0; /* of the reasons: the last one serves for any rows that repeat it */
     for (const struct item *item = lease->items; item < lease->items + lease->count; item++) {
         buffer_add_char(&verdicts, (char)item->verdict);
+        if (item->reply.len)
+            record_write(&replies, RECORD_REPLY,
+                         &(struct reply_record){(uint64_t)(item - lease->items), .body = item->reply});
         all_delivered &= item->verdict == VERDICT_DELIVERED;
         if (item->verdict == VERDICT_DELIVERED || item->verdict == VERDICT_UNTRIED)
             continue;
@@ -31,7 +35,7 @@ static void send_verdicts(const struct lease *lease)
     peer_send(lease->peer, RECORD_VERDICT,
               &(struct verdict_record){lease->id, buffer_bytes(&verdicts),
                                        bytes_head(buffer_bytes(&reasons), needed),
-                                       (uint64_t)lease->retry_after_ms});
+                                       (uint64_t)lease->retry_after_ms, buffer_bytes(&replies)});
 }
 
 static void flush(struct task *task)

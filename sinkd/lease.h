@@ -9,7 +9,8 @@ struct item {
     bool settled;
     enum verdict verdict;
     const char *reason;
-    uint64_t group; /* for batch_gather() */
+    struct bytes reply; /* packed */
+    uint64_t group;     /* for batch_gather() */
 };
 
 struct lease {
@@ -17,14 +18,14 @@ struct lease {
     struct peer *peer; /* NULL once abandoned */
     struct sink *sink;
     bool ordered;
-    bool gathered;
+    bool gathered, has_replies;
     bool halted; /* no more of its rows may be tried */
     int64_t retry_after_ms;
 
     size_t count, batches;
-    struct item *items;  /* as they came */
-    struct item **order; /* as they are written; a batch is a run of these */
-    struct arena reasons;
+    struct item *items;   /* as they came */
+    struct item **order;  /* as they are written; a batch is a run of these */
+    struct arena reasons; /* and replies */
     struct node node;
 };
 

@@ -2,7 +2,7 @@
 
 #include "common/json.h"
 #include "common/map.h"
-#include "proto/kind.h"
+#include "proto/kinds/connection.h"
 #include "sinkd/module.h"
 #include "sinkd/resolve.h"
 
@@ -74,7 +74,7 @@ struct sink *sink_open(struct bytes connector_id, struct value connector, struct
                        struct error *err)
 {
     struct bytes type = value_bytes(value_get(connector, "type"));
-    const struct kind *kind = kind_find(type);
+    const struct kind *kind = kind_find(type) ?: connection_kind_find(type);
     if (!kind) {
         error_set(err, ERR_UNAVAILABLE, "this worker knows no connector of type \"%.*s\"", SHOW(type));
         return NULL;

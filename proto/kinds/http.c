@@ -19,7 +19,7 @@ bool http_check_header_name(struct bytes name, struct error *err)
     return true;
 }
 
-static bool check_header_text(struct bytes text, struct error *err)
+bool http_check_header_text(struct bytes text, struct error *err)
 {
     if (memchr(text.data, '\r', text.len) || memchr(text.data, '\n', text.len))
         return error_set(err, ERR_INVALID, "a header cannot hold a line break");
@@ -45,9 +45,9 @@ static const struct field auth_fields[] = {
          .doc = "How requests log in."),
     AUTH(username, .min = 1, .doc = "For basic."),
     AUTH(password, .secret = true, .doc = "For basic."),
-    AUTH(token, .min = 1, .secret = true, .check = check_header_text, .doc = "For bearer."),
+    AUTH(token, .min = 1, .secret = true, .check = http_check_header_text, .doc = "For bearer."),
     AUTH(header_name, .check = http_check_header_name, .doc = "For apikey: the header that carries the key."),
-    AUTH(key, .min = 1, .secret = true, .check = check_header_text, .doc = "For apikey."),
+    AUTH(key, .min = 1, .secret = true, .check = http_check_header_text, .doc = "For apikey."),
     {0},
 };
 
@@ -66,7 +66,7 @@ static const struct field signature_fields[] = {
 static const struct field connector_fields[] = {
     OPTION(url, .alias = "endpoint", .required = true, .referable = true, .max = TEMPLATE_MAX_LEN,
            .doc = "An http or https URL. Its path and query may hold placeholders."),
-    OPTION(headers, .referable = true, .check = check_header_text, .max = 256,
+    OPTION(headers, .referable = true, .check = http_check_header_text, .max = 256,
            .doc = "Sent with every request. Values may hold placeholders."),
     OPTION(auth, .fields = auth_fields, .doc = "Credentials."),
     OPTION(signature, .fields = signature_fields, .doc = "Signs each body with an HMAC."),
@@ -90,7 +90,7 @@ static const struct field parameter_fields[] = {
               .doc = "Joined to the connector's URL. It may hold a query and placeholders."),
     PARAMETER(method, .choices = CHOICES("post", "put", "patch", "get", "delete"), .preset = "post",
               .doc = "get and delete send no body."),
-    PARAMETER(headers, .referable = true, .check = check_header_text, .max = 256,
+    PARAMETER(headers, .referable = true, .check = http_check_header_text, .max = 256,
               .doc = "Added to the connector's, replacing any of the same name."),
     PARAMETER(body, .max = TEMPLATE_MAX_LEN, .doc = "A template. Without it the row is sent as it is."),
     PARAMETER(body_format, .choices = CHOICES("json", "json_array", "form"), .preset = "json",

@@ -46,6 +46,7 @@ struct http_parameters {
 extern const struct kind http_kind;
 
 MUST_USE bool http_check_header_name(struct bytes name, struct error *err);
+MUST_USE bool http_check_header_text(struct bytes text, struct error *err);
 
 static inline bool http_method_has_body(enum http_method method)
 {

@@ -12,6 +12,7 @@ struct mqtt_config {
     struct duration keepalive, connect_timeout, retry_interval;
     int64_t max_inflight, pool_size;
     struct ssl_options ssl;
+    const char *url, *topic_prefix; /* a flow's connection has these, and no .server */
 };
 
 struct mqtt_parameters {

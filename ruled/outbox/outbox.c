@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/map.h"
+#include "common/packed.h"
 #include "ruled/checkpoint.h"
 #include "ruled/outbox/dead_letters.h"
 #include "ruled/outbox/dispatch.h"
@@ -196,30 +197,82 @@ static void let_go_after_checkpoint(struct outbox *outbox)
     checkpoint_then(let_go, release);
 }
 
+static void rest(struct outbox *outbox, struct lease *lease, struct entry *entry)
+{
+    list_remove(&lease->entries, &entry->node);
+    list_append(&outbox->retry.resting, &entry->node);
+}
+
+static void judge_row(struct outbox *outbox, struct lease *lease, struct entry *entry, enum verdict verdict)
+{
+    bool again = retry_judge_row(&outbox->retry, &lease->attempt, entry, verdict);
+    if (verdict == VERDICT_DELIVERED)
+        settle(outbox, &lease->entries, entry, &outbox->count.success, NULL);
+    else if (verdict != VERDICT_UNTRIED && (!again || outbox->to.state == OUTBOX_RETIRED))
+        settle(outbox, &lease->entries, entry, &outbox->count.failed, outbox->retry.reason.message);
+    else if (entry->due)
+        rest(outbox, lease, entry);
+}
+
+static void ask_about_row(struct outbox *outbox, struct lease *lease, struct entry *entry,
+                          enum verdict verdict, struct bytes packed_reply)
+{
+    SCOPED(arena) arena = {0};
+    struct bytes encoded = entry_record(entry);
+    struct record record = {0};
+    bool delivered = verdict == VERDICT_DELIVERED;
+    struct answer answer = {&record.row,
+                            verdict,
+                            delivered ? NULL : outbox->retry.reason.message,
+                            .arena = &arena,
+                            .tries = entry->tries + 1,
+                            .retry_after_ms = lease->attempt.retry_after_ms};
+    if (!record_read(&encoded, &record) || !value_unpack(&arena, packed_reply, &answer.reply))
+        answer.reply = UNDEFINED;
+
+    enum fate fate = outbox->asker->hear(outbox->asker, &answer);
+    if (fate == FATE_USUAL) {
+        judge_row(outbox, lease, entry, verdict);
+    } else if (fate == FATE_REST) {
+        entry->tries++;
+        entry->due = clock_steady() + answer.rest_ms;
+        rest(outbox, lease, entry);
+    } else {
+        settle(outbox, &lease->entries, entry, delivered ? &outbox->count.success : &outbox->count.failed,
+               fate == FATE_BURY ? answer.reason : NULL);
+    }
+}
+
+/* The first of the replies, if it is that row's. */
+static struct bytes take_reply(struct bytes *replies, size_t index)
+{
+    struct bytes rest = *replies;
+    struct record record;
+    if (!record_read(&rest, &record) || record.type != RECORD_REPLY || record.reply.id != index)
+        return BYTES("");
+    *replies = rest;
+    return record.reply.body;
+}
+
 static void judge_rows(struct outbox *outbox, struct lease *lease, const struct verdict_record *verdict)
 {
-    struct retry *retry = &outbox->retry;
     struct bytes reasons = verdict->reasons, reason = BYTES("the worker gave no reason");
+    struct bytes replies = verdict->replies;
     size_t index = 0;
     LIST_EACH(entry, &lease->entries, entry, node) {
         enum verdict each =
-            verdict->verdicts.len ? (uint8_t)verdict->verdicts.data[index++] : VERDICT_DELIVERED;
-        bool again = retry_judge_row(retry, &lease->attempt, entry, each);
-        if (each == VERDICT_DELIVERED) {
-            settle(outbox, &lease->entries, entry, &outbox->count.success, NULL);
-            continue;
+            verdict->verdicts.len ? (uint8_t)verdict->verdicts.data[index] : VERDICT_DELIVERED;
+        if (each != VERDICT_DELIVERED && each != VERDICT_UNTRIED) {
+            if (reasons.len)
+                reason = bytes_cut(&reasons, '\0');
+            error_set(&outbox->retry.reason, ERR_UNAVAILABLE, "%.*s", SHOW(reason));
         }
-        if (each == VERDICT_UNTRIED)
-            continue;
-        if (reasons.len)
-            reason = bytes_cut(&reasons, '\0');
-        error_set(&retry->reason, ERR_UNAVAILABLE, "%.*s", SHOW(reason));
-        if (!again || outbox->to.state == OUTBOX_RETIRED) {
-            settle(outbox, &lease->entries, entry, &outbox->count.failed, retry->reason.message);
-        } else if (entry->due) {
-            list_remove(&lease->entries, &entry->node);
-            list_append(&retry->resting, &entry->node);
-        }
+        struct bytes reply = replies.len ? take_reply(&replies, index) : replies;
+        if (outbox->asker && each != VERDICT_UNTRIED)
+            ask_about_row(outbox, lease, entry, each, reply);
+        else
+            judge_row(outbox, lease, entry, each);
+        index++;
     }
 }
 

@@ -39,6 +39,30 @@ struct consumer {
     int64_t (*run)(struct consumer *consumer, int64_t now); /* returns when to run again, or FOREVER */
 };
 
+/* A worker's verdict on one row. All of it is lent for the call. */
+struct answer {
+    const struct row *row;
+    enum verdict verdict; /* never VERDICT_UNTRIED */
+    const char *reason;   /* NULL if it was delivered */
+    struct value reply;   /* what the driver gave to batch_reply(), or undefined */
+    struct arena *arena;  /* which holds the reply */
+    uint32_t tries;       /* this one included; counted since the row was last read from disk */
+    int64_t retry_after_ms;
+    int64_t rest_ms; /* the asker's to set, for FATE_REST */
+};
+
+enum fate {
+    FATE_USUAL,  /* as for an action's row: retry.h decides */
+    FATE_FORGET, /* it is settled, whatever the verdict */
+    FATE_BURY,   /* it becomes a dead letter, with the reason */
+    FATE_REST,   /* it is tried again after .rest_ms, and holds up no other row */
+};
+
+/* Whoever waits for what becomes of an outbox's rows. It may add rows to any outbox. */
+struct asker {
+    enum fate (*hear)(struct asker *asker, struct answer *answer);
+};
+
 struct outbox {
     struct queue queue;
     struct node node;
@@ -63,6 +87,7 @@ struct outbox {
     uint64_t last_cleaned; /* rows up to this one are dropped */
     int64_t next_resend;
     struct consumer *consumer;
+    struct asker *asker; /* its holder's to set and to clear */
     struct task dispatch;
     struct timer timer;
 

@@ -57,7 +57,7 @@ bool retry_judge_row(struct retry *retry, struct attempt *attempt, struct entry 
         innocent = judge_fault(retry, attempt, entry);
     }
     int64_t allowed = attempt->options->max_retries;
-    return innocent && (allowed < 0 || entry->tries++ < allowed);
+    return (entry->tries++ < allowed || allowed < 0) && innocent;
 }
 
 void retry_judge_call(struct retry *retry, const struct attempt *attempt, const struct queue *queue)
