@@ -214,7 +214,9 @@ def test_a_certificate_names_its_user(start_listeners, pki):
 
 
 def test_a_session_that_is_away_is_listed_under_its_user(weir):
-    weir.mqtt("box", clean=False, **add_user(weir, "dev")).disconnect()
+    client = weir.mqtt("box", clean=False, **add_user(weir, "dev"))
+    client.subscribe("mail")  # its SUBACK waits for the commit
+    client.disconnect()
     weir.restart("mqttd")
     assert [(each["clientid"], each["username"])
             for each in weir.api.get("clients?username=dev")["data"]] == [("box", "dev")]
