@@ -63,6 +63,10 @@ bool landing_write(enum landing landing, struct arena *arena, struct value value
         template_show_json(arena, out, value);
         return true;
     }
+    if (landing == AS_EXACT_JSON) {
+        json_write(out, value, JSON_PLAIN);
+        return true;
+    }
     struct bytes text = value.type == VALUE_STRING ? value_bytes(value) : json_text(arena, value);
     if (landing == IN_JSON_STRING)
         json_escape(out, text);

@@ -5,7 +5,7 @@
 #include "common/error.h"
 #include "common/value.h"
 
-enum landing { AS_TEXT, IN_JSON_STRING, AS_JSON_VALUE, IN_URL, IN_HEADER, IN_MARKUP };
+enum landing { AS_TEXT, IN_JSON_STRING, AS_JSON_VALUE, AS_EXACT_JSON, IN_URL, IN_HEADER, IN_MARKUP };
 
 /* `sample` is a template's literal text, with a digit for each value. */
 bool landing_is_json(struct bytes sample);

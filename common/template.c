@@ -26,7 +26,7 @@ static bool is_name_char(char c)
     return isalnum((unsigned char)c) || c == '_' || c == '-' || (c & 0x80);
 }
 
-static bool take_step(struct bytes *text, struct bytes *step)
+static bool take_step(struct bytes *text, bool takes_colons, struct bytes *step)
 {
     if (bytes_start(*text, BYTES("'")) || bytes_start(*text, BYTES("\"")) || bytes_start(*text, BYTES("`"))) {
         char quote = text->data[0];
@@ -35,7 +35,7 @@ static bool take_step(struct bytes *text, struct bytes *step)
         return text->data != NULL;
     }
     size_t len = 0;
-    while (len < text->len && is_name_char(text->data[len]))
+    while (len < text->len && (is_name_char(text->data[len]) || (takes_colons && text->data[len] == ':')))
         len++;
     *step = bytes_head(*text, len);
     *text = bytes_skip(*text, len);
@@ -61,7 +61,7 @@ static bool take_placeholder(struct arena *arena, struct bytes *text, struct val
         take(&rest, BYTES("."));
         do {
             struct bytes step;
-            if (!take_step(&rest, &step))
+            if (!take_step(&rest, false, &step))
                 return false;
             builder_add(&steps, value_string(step));
         } while (take(&rest, BYTES(".")));
@@ -96,6 +96,58 @@ static void parse(struct arena *arena, struct bytes text, struct template *templ
     template->after = arena_copy(arena, buffer_bytes(&literal));
 }
 
+static bool take_path(struct bytes *text, struct builder *steps)
+{
+    for (bool in_brackets = false;;) {
+        struct bytes step;
+        if (!take_step(text, true, &step) || (in_brackets && !take(text, BYTES("]"))))
+            return false;
+        builder_add(steps, value_string(step));
+        in_brackets = take(text, BYTES("["));
+        if (!in_brackets && !take(text, BYTES(".")))
+            return true;
+    }
+}
+
+bool template_parse_path(struct arena *arena, struct bytes text, const char *const *roots,
+                         struct value *steps, struct error *err)
+{
+    struct bytes rest = arena_copy(arena, bytes_trim(text)), shown = bytes_head_of_text(rest, 80);
+    struct builder path = builder_array(arena);
+    if (!take_path(&rest, &path) || rest.len)
+        return error_set(err, ERR_INVALID, "expected a path such as %s.a.b[0], not \"%.*s\"", *roots,
+                         SHOW(shown));
+    *steps = path.value;
+    SCOPED(buffer) known = {0};
+    for (; *roots; roots++) {
+        if (bytes_is(value_bytes(steps->items[0]), *roots))
+            return true;
+        buffer_printf(&known, "%s%s", !known.len ? "" : roots[1] ? ", " : " or ", *roots);
+    }
+    return error_set(err, ERR_INVALID, "\"%.*s\" must start with %s", SHOW(shown), buffer_text(&known));
+}
+
+static bool parse_braces(struct arena *arena, struct bytes text, const char *const *roots,
+                         struct template *template, struct error *err)
+{
+    struct part **last = &template->parts;
+    for (const char *open; (open = memmem(text.data, text.len, "{{", 2));) {
+        struct part *part = *last = ARENA_NEW(arena, part);
+        part->before = arena_copy(arena, bytes_head(text, (size_t)(open - text.data)));
+        text = bytes_skip(text, part->before.len + 2);
+        const char *close = memmem(text.data, text.len, "}}", 2);
+        if (!close)
+            return error_set(err, ERR_INVALID, "a {{ has no }}");
+        part->source = bytes_trim(bytes_head(text, (size_t)(close - text.data)));
+        if (!template_parse_path(arena, part->source, roots, &part->path, err))
+            return false;
+        text = bytes_skip(text, (size_t)(close - text.data) + 2);
+        last = &part->next;
+    }
+    template->after = text;
+    return true;
+}
+
 static void land_in_json(struct template *template)
 {
     SCOPED(buffer) sample = {0};
@@ -109,23 +161,54 @@ static void land_in_json(struct template *template)
         part->landing = landing = landing_after(part->before, landing);
 }
 
-const struct template *template_compile(struct arena *arena, struct bytes text, enum template_place place,
-                                        enum template_missing missing, struct error *err)
+static struct template *template_new(struct arena *arena, struct bytes text, enum template_missing missing,
+                                     struct error *err)
 {
-    static const enum landing landings[] = {
-        [PLACE_TEXT] = AS_TEXT, [PLACE_BODY] = AS_TEXT, [PLACE_URL] = IN_URL, [PLACE_HEADER] = IN_HEADER};
     if (text.len > TEMPLATE_MAX_LEN) {
         error_set(err, ERR_INVALID, "a template holds at most %d bytes, not %zu", TEMPLATE_MAX_LEN, text.len);
         return NULL;
     }
     struct template *template = ARENA_NEW(arena, template);
     template->missing = missing;
-    parse(arena, arena_copy(arena, text), template);
-    for (struct part *part = template->parts; part; part = part->next)
-        part->landing = landings[place];
+    return template;
+}
+
+static const struct template *land(struct template *template, enum template_place place)
+{
+    static const enum landing landings[] = {[PLACE_TEXT] = AS_TEXT,
+                                            [PLACE_BODY] = AS_TEXT,
+                                            [PLACE_URL] = IN_URL,
+                                            [PLACE_HEADER] = IN_HEADER,
+                                            [PLACE_JSON] = AS_EXACT_JSON};
+    enum landing landing = landings[place];
+    for (struct part *part = template->parts; part; part = part->next) {
+        if (place == PLACE_JSON)
+            landing = landing_after(part->before, landing) == IN_JSON_STRING ? IN_JSON_STRING : AS_EXACT_JSON;
+        part->landing = landing;
+    }
     if (place == PLACE_BODY && template->parts)
         land_in_json(template);
     return template;
+}
+
+const struct template *template_compile(struct arena *arena, struct bytes text, enum template_place place,
+                                        enum template_missing missing, struct error *err)
+{
+    struct template *template = template_new(arena, text, missing, err);
+    if (!template)
+        return NULL;
+    parse(arena, arena_copy(arena, text), template);
+    return land(template, place);
+}
+
+const struct template *template_compile_braces(struct arena *arena, struct bytes text,
+                                               enum template_place place, const char *const *roots,
+                                               struct error *err)
+{
+    struct template *template = template_new(arena, text, MISSING_IS_EMPTY, err);
+    return template && parse_braces(arena, arena_copy(arena, text), roots, template, err)
+               ? land(template, place)
+               : NULL;
 }
 
 bool template_is_constant(const struct template *template)
@@ -145,12 +228,12 @@ static struct value step_into(struct arena *arena, struct value from, struct byt
     return value_find(from, step);
 }
 
-static struct value look_up(const struct part *part, const struct scope *scope)
+struct value template_follow(const struct scope *scope, struct value steps)
 {
     struct value value = scope->row;
-    EACH_ITEM(step, part->path) {
+    EACH_ITEM(step, steps) {
         value = step_into(scope->arena, value, value_bytes(*step));
-        if (value.type == VALUE_UNDEFINED && step == part->path.items && scope->fallback)
+        if (value.type == VALUE_UNDEFINED && step == steps.items && scope->fallback)
             value = scope->fallback(scope, value_bytes(*step));
     }
     return value;
@@ -184,7 +267,7 @@ static bool write_missing(const struct template *template, const struct part *pa
         return error_set(err, ERR_INVALID, "%.*s has no value", SHOW(part->source));
     if (template->missing == MISSING_IS_UNDEFINED)
         buffer_add(out, BYTES("undefined"));
-    else if (part->landing == AS_JSON_VALUE)
+    else if (part->landing == AS_JSON_VALUE || part->landing == AS_EXACT_JSON)
         buffer_add(out, BYTES("null"));
     return true;
 }
@@ -195,7 +278,7 @@ bool template_render(const struct template *template, const struct scope *scope,
     size_t start = out->len;
     for (const struct part *part = template->parts; part; part = part->next) {
         buffer_add(out, part->before);
-        struct value value = look_up(part, scope);
+        struct value value = template_follow(scope, part->path);
         /* Rows show an absent key as null, and that must not pass for a value where one is required. */
         bool missing =
             template->missing == MISSING_FAILS ? !value_is_set(value) : value.type == VALUE_UNDEFINED;
@@ -216,6 +299,6 @@ bool template_sole_value(const struct template *template, const struct scope *sc
     const struct part *part = template->parts;
     if (!part || part->next || part->before.len || template->after.len)
         return false;
-    *out = look_up(part, scope);
+    *out = template_follow(scope, part->path);
     return true;
 }

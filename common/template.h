@@ -16,6 +16,7 @@ enum template_place {
     PLACE_BODY,   /* the same, unless the template is JSON: then each value stays one JSON value or string */
     PLACE_URL,    /* percent-encoded; a value may not make a "." or ".." segment */
     PLACE_HEADER, /* a value with CR, LF or NUL fails */
+    PLACE_JSON,   /* each is one JSON value, or part of the string that it is in; a string stays a string */
 };
 
 enum template_missing {
@@ -37,6 +38,16 @@ struct template;
 /* The result lies in the arena. NULL and *err for a template that is too long. */
 const struct template *template_compile(struct arena *arena, struct bytes text, enum template_place place,
                                         enum template_missing missing, struct error *err);
+
+/* The same for {{ a.b[0].'c d' }}, where what is missing is empty. A path starts with one of `roots`, which
+ * ends with NULL. */
+const struct template *template_compile_braces(struct arena *arena, struct bytes text,
+                                               enum template_place place, const char *const *roots,
+                                               struct error *err);
+/* Such a path by itself, as an array of strings. */
+MUST_USE bool template_parse_path(struct arena *arena, struct bytes text, const char *const *roots,
+                                  struct value *steps, struct error *err);
+struct value template_follow(const struct scope *scope, struct value steps);
 
 bool template_is_constant(const struct template *template);
 
