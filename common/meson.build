@@ -38,6 +38,7 @@ common = declare_dependency(
       'file.c',
       'json.c',
       'landing.c',
+      'line_protocol.c',
       'log.c',
       'loop.c',
       'map.c',

@@ -21,6 +21,7 @@ unit_tests = {
   'encode': common,
   'fields': common,
   'go_template': go_template,
+  'line_protocol': common,
   'map': common,
   'mqtt_codec': proto,
   'mqttd_schedule': [common, declare_dependency(sources: files('../../mqttd/schedule.c'))],
