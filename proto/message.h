@@ -15,6 +15,20 @@ struct id_text {
 
 struct id_text id_text(struct id id); /* 32 hex digits */
 
+/* The clock counts milliseconds, and time-series databases keep one point for each time. So a row's key also
+ * holds its place within its millisecond: the same on every try, and another for each row near it. */
+enum { ID_PLACES = 1000000 };
+
+static inline uint64_t id_place(struct id key)
+{
+    return key.low % ID_PLACES;
+}
+
+static inline int64_t id_time_ns(struct id key, int64_t ms)
+{
+    return (int64_t)((uint64_t)ms * ID_PLACES + id_place(key));
+}
+
 enum message_flag {
     MESSAGE_QOS = 0x03,
     MESSAGE_RETAIN = 0x04,

@@ -74,6 +74,7 @@ struct credit_record {
 };
 
 /* One result of a rule, for one action. For a republish, .message is what to publish and the rest is empty.
+ * Any other row of a window has the window's end as .message.time.
  */
 struct row {
     struct message message; /* what it came from, with the row's key as .id, and .payload only if needed */

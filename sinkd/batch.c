@@ -138,6 +138,8 @@ const struct row *batch_row(const struct batch *batch, size_t index)
 static struct value row_variable(const struct scope *scope, struct bytes name)
 {
     const struct message *message = scope->context;
+    if (bytes_is(name, "timestamp_ns"))
+        return value_int(id_time_ns(message->id, message->time));
     if (!bytes_is(name, "idempotency_key"))
         return message_variable(scope, name);
     return value_string(arena_copy(scope->arena, bytes_of(id_text(message->id).text)));

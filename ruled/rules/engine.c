@@ -61,6 +61,9 @@ static void on_rows(void *context, struct value rows, const struct error *err)
     struct emission *emission = context;
     if (err && emission->input->was_costly && !emission->rule->state)
         strike(emission->rule->tally);
+    const struct rule_state *state = emission->rule->state;
+    if (state)
+        emission->time = query_window_end(state->query);
     if (err)
         count_failure(emission->rule, emission->input->message, err);
     else

@@ -12,12 +12,27 @@ enum { LONGEST_CONSOLE_TEXT = 960 };
 /* Of the rows that come of one publish, which are all in memory at once. */
 enum { MOST_OUTPUT = 256 * MIB };
 
+/* Successive messages take successive places. One message's rows lie a golden section apart, which keeps them
+ * clear of their neighbours' for longest; each hop of a chain has a stride of its own. */
+static uint64_t place_of(const struct emission *emission, uint32_t row)
+{
+    uint64_t stride = 618033 * (1 + 1010 * (uint64_t)emission->lineage.depth);
+    return (id_place(emission->seed) + emission->rule->fingerprint % ID_PLACES +
+            (emission->count + row) * stride) %
+           ID_PLACES;
+}
+
 struct id steps_key(const struct emission *emission, size_t step, uint32_t row)
 {
     uint64_t parts[] = {emission->seed.high, emission->seed.low, emission->rule->fingerprint,
                         step << 32 | (emission->count + row)};
     XXH128_hash_t hash = XXH3_128bits(parts, sizeof(parts));
-    return (struct id){hash.high64, hash.low64};
+    return (struct id){hash.high64, (hash.low64 >> 20) * ID_PLACES + place_of(emission, row)};
+}
+
+int64_t steps_time(const struct emission *emission)
+{
+    return emission->time ?: emission->input->message->time;
 }
 
 void steps_send(const struct emission *emission, struct outbox *outbox, const struct row *row)
@@ -37,6 +52,7 @@ static struct row make_row(const struct emission *emission, struct result *resul
     struct row row = {*result->input->message, result->body, result->exact, result->rule->id,
                       emission->queued};
     row.message.id = key;
+    row.message.time = steps_time(emission);
     if (!with_payload)
         row.message.payload = (struct bytes){0};
     else if (row.message.flags & MESSAGE_EVENT)

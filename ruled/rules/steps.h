@@ -25,6 +25,7 @@ struct emission {
     struct id seed; /* of their keys */
     uint64_t count; /* so far */
     int64_t queued;
+    int64_t time; /* of its rows, if that is not the message's: a window's end */
 };
 
 void steps_take(struct emission *emission, struct value rows);
@@ -32,6 +33,7 @@ void steps_republish(const struct emission *emission, struct result *result, siz
 
 /* For sinks. `row` counts from the first of the rows being taken. */
 struct id steps_key(const struct emission *emission, size_t step, uint32_t row);
+int64_t steps_time(const struct emission *emission); /* of a row that leaves for a target */
 struct row steps_new_row(const struct emission *emission,
                          struct id key); /* for a message of the rule's own */
 void steps_send(const struct emission *emission, struct outbox *outbox, const struct row *row);

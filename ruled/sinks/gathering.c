@@ -21,8 +21,9 @@ struct batch {
     struct arena *arena;
     struct builder rows;
     struct id *keys;
+    int64_t *times;
     struct lineage lineage;
-    int64_t time;
+    int64_t time; /* the last row's */
 };
 
 void gathering_add(struct gathering *gathering, const struct emission *emission, struct id key,
@@ -34,6 +35,7 @@ void gathering_add(struct gathering *gathering, const struct emission *emission,
     struct row row = steps_new_row(emission, key);
     row.message.flags = (lineage->durable ? WAS_DURABLE : 0) | (lineage->held ? WAS_HELD : 0) |
                         (uint64_t)lineage->depth << DEPTH_SHIFT;
+    row.message.time = steps_time(emission);
     row.exact = buffer_bytes(&packed);
     row.rule = emission->rule->id;
     lineage->spent->output += packed.len;
@@ -56,8 +58,8 @@ static void take_first(struct batch *batch, struct outbox *outbox)
         return;
     const struct message *message = &record.row.message;
     batch->keys[batch->rows.value.len] = message->id;
+    batch->time = batch->times[batch->rows.value.len] = message->time;
     builder_add(&batch->rows, row_value(&record.row, batch->arena));
-    batch->time = message->time;
     batch->lineage.durable |= (message->flags & WAS_DURABLE) != 0;
     batch->lineage.held |= (message->flags & WAS_HELD) != 0;
     batch->lineage.depth = MAX(batch->lineage.depth, (int)(message->flags >> DEPTH_SHIFT));
@@ -69,14 +71,18 @@ static void send_batch(void *context, const struct emission *emission)
     size_t step = batch->gathering->step;
     const struct shape *shape = emission->rule->steps[step].sink->shape;
     struct value rows = batch->rows.value;
+    struct emission timed = *emission;
+    timed.time = batch->time;
     if (!shape->settings.send_single) {
         XXH128_hash_t hash = XXH3_128bits(batch->keys, rows.len * sizeof(struct id));
-        sink_send(emission, step, (struct id){hash.high64, hash.low64}, rows);
+        sink_send(&timed, step, (struct id){hash.high64, hash.low64}, rows);
         return;
     }
-    for (uint32_t i = 0; i < rows.len; i++)
+    for (uint32_t i = 0; i < rows.len; i++) {
+        timed.time = batch->times[i];
         EACH_ITEM(row, shape_split(shape, batch->arena, value_array(&rows.items[i], 1)))
-            sink_send(emission, step, batch->keys[i], *row);
+            sink_send(&timed, step, batch->keys[i], *row);
+    }
 }
 
 static int64_t send_what_is_due(struct consumer *consumer, int64_t now)
@@ -94,7 +100,8 @@ static int64_t send_what_is_due(struct consumer *consumer, int64_t now)
         SCOPED(arena) arena = {0};
         uint64_t count = MIN(queue->in_ready.rows, most);
         struct batch batch = {gathering, &arena, builder_array(&arena),
-                              arena_alloc(&arena, count * sizeof(struct id))};
+                              arena_alloc(&arena, count * sizeof(struct id)),
+                              arena_alloc(&arena, count * sizeof(int64_t))};
         while (count--)
             take_first(&batch, gathering->outbox);
         engine_resume(gathering->rule, batch.lineage, batch.time, send_batch, &batch);

@@ -68,6 +68,7 @@ static struct value marked(struct arena *arena, struct value data, const char *c
 static bool render_row(const struct sending *sending, render_fn *render, struct row *row, struct error *err)
 {
     *row = sending_row(sending);
+    row->message.time = steps_time(sending->emission);
     row->message.flags |= ROW_RENDERED | ROW_UNTOUCHED;
     return render(sending, row, err);
 }

@@ -99,7 +99,7 @@ void query_advance(const struct query *query, struct query_state *state, struct 
 int64_t query_deadline(const struct query_state *state);   /* when advancing may next emit, or FOREVER */
 bool query_state_is_full(const struct query_state *state); /* it is at its bound of groups or bytes */
 
-int64_t query_window_end(const struct query_state *state); /* of the window that is being emitted */
+int64_t query_window_end(const struct query_state *state); /* of the one being emitted; else 0 */
 /* Its rows come of windows that stay open for a while, rather than one from each input. */
 bool query_closes_windows(const struct query_state *state);
 
