@@ -15,6 +15,8 @@
 static const struct route routes[] = {
     {"GET", "/healthz", node_health, ANYONE, "Whether all four daemons are ready."},
     {"GET", "/status", node_status, ANYONE, "Whether the broker is running."},
+    {"GET", "/metrics", overview_scrape, VIEWER, "The node's figures, for Prometheus."},
+    {"GET", V5 "/overview", overview_read, VIEWER, "The node's figures."},
 
     {"GET", V1 "/nodes", node_describe, VIEWER, "This node's version and totals."},
     {"GET", V1 "/rules", rules_v1_list, VIEWER, "List the rules."},

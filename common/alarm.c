@@ -113,3 +113,10 @@ struct value alarm_list(struct arena *arena)
     describe(&out, &history);
     return out.value;
 }
+
+struct value alarm_list_active(struct arena *arena)
+{
+    struct builder out = builder_array(arena);
+    describe(&out, &active);
+    return out.value;
+}

@@ -12,6 +12,7 @@ void alarm_forget_history(void);
 /* An array of {name, message, activated_at, deactivated_at}: active ones, then the history.
  * Times are in ms; an active alarm has no deactivated_at. */
 struct value alarm_list(struct arena *arena);
+struct value alarm_list_active(struct arena *arena);
 
 /* Is lent each alarm, as an item of that array, when it rises and when it clears. NULL ends that. */
 typedef void alarm_observer(struct value alarm);

@@ -36,6 +36,7 @@ common = declare_dependency(
       'fields.c',
       'fields_schema.c',
       'file.c',
+      'histogram.c',
       'json.c',
       'landing.c',
       'line_protocol.c',

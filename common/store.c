@@ -10,6 +10,7 @@ struct store {
     struct store_health health; /* the loop's copy */
     struct job *gathering;      /* the next commit */
     size_t pending_bytes;
+    struct histogram latency;
     bool damaged;
 };
 
@@ -78,6 +79,8 @@ static bool call_back(struct store *store)
         job->on_rows(job->context, job->rows);
     } else {
         store->pending_bytes -= job->bytes;
+        if (job->bytes)
+            histogram_add(&store->latency, (int64_t)(uv_hrtime() - job->asked_ns) / 1000);
         if (job->on_done)
             job->on_done(job->context);
     }
@@ -160,6 +163,11 @@ size_t store_pending_bytes(const struct store *store)
     return store->pending_bytes + store_uncommitted_bytes(store);
 }
 
+const struct histogram *store_commit_latency(const struct store *store)
+{
+    return &store->latency;
+}
+
 const struct error *store_trouble(const struct store *store)
 {
     return store->health.trouble.code ? &store->health.trouble : NULL;
@@ -187,6 +195,7 @@ void store_commit(struct store *store, store_done_fn *done, void *context)
 {
     struct job *job = next_commit(store);
     store->gathering = NULL;
+    job->asked_ns = uv_hrtime();
     job->on_done = done;
     job->context = context;
     store->pending_bytes += job->bytes;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/value.h"
+#include "common/histogram.h"
 
 struct store_spec {
     const char *name; /* the file is NAME.db */
@@ -58,6 +58,8 @@ size_t store_uncommitted_bytes(const struct store *store); /* the part that no c
  * and is tried again until it succeeds, with later ones behind it: `done` is never told of a failure. */
 typedef void store_done_fn(void *context);
 void store_commit(struct store *store, store_done_fn *done, void *context);
+/* How long the commits that held something took to be called back. */
+const struct histogram *store_commit_latency(const struct store *store);
 /* Why commits are failing, or NULL. */
 const struct error *store_trouble(const struct store *store);
 

@@ -21,6 +21,7 @@ struct job {
     struct arena arena;
     struct statement *first, *last;
     size_t bytes;
+    uint64_t asked_ns;
     store_done_fn *on_done;
     store_rows_fn *on_rows;
     void *context;

@@ -12,6 +12,7 @@
 #include "mqttd/feed/outlet.h"
 #include "mqttd/feed/republish.h"
 #include "mqttd/feed/rules.h"
+#include "mqttd/figures.h"
 #include "mqttd/journal.h"
 
 static struct link *control_link;
@@ -66,6 +67,12 @@ static void report_status(void *context, struct call *call, struct value argumen
                             {"feed_dropped", value_uint(feed_dropped())}));
 }
 
+static void report_figures(void *context, struct call *call, struct value arguments)
+{
+    (void)context, (void)arguments;
+    call_reply(call, figures_describe(call_arena(call)));
+}
+
 static void block_feed(void *context, struct call *call, struct value arguments)
 {
     (void)context;
@@ -111,6 +118,7 @@ static const struct method methods[] = {
     {"feed.block", block_feed},
     {"feed.listen", listen_for_tests},
     {"feed.tick", tick_feed},
+    {"figures", report_figures},
     {"publish", admin_publish},
     {"retained.clear", admin_clear_retained},
     {"retained.delete", admin_delete_retained},

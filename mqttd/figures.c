@@ -2,11 +2,16 @@
 
 #include <inttypes.h>
 
+#include "common/alarm.h"
 #include "common/clock.h"
+#include "common/disk.h"
 #include "common/topic.h"
 #include "mqttd/access/access.h"
 #include "mqttd/client/client.h"
 #include "mqttd/config.h"
+#include "mqttd/feed/feed.h"
+#include "mqttd/feed/outlet.h"
+#include "mqttd/journal.h"
 #include "mqttd/routing/router.h"
 #include "mqttd/session/queue.h"
 
@@ -17,11 +22,37 @@ struct figures figures;
 static int64_t started_at;
 static size_t subscribers;
 
-static struct value read_figures(struct arena *arena)
+static uint64_t count_sessions(void)
 {
-    uint64_t sessions = 0, connected = clients_connected();
+    uint64_t sessions = 0;
     MAP_EACH(tenant, tenant_all(), tenant, name)
         sessions += tenant->sessions.count;
+    return sessions;
+}
+
+struct value figures_describe(struct arena *arena)
+{
+    int64_t used = store_used_bytes(journal_store());
+    struct lag lag = outlet_lag();
+    return OBJECT(
+        arena, {"uptime", value_int((clock_steady() - started_at) / 1000)},
+        {"connections", value_uint(clients_connected())}, {"sessions", value_uint(count_sessions())},
+        {"subscriptions", value_uint(figures.subscriptions)}, {"retained", value_uint(figures.retained)},
+        {"messages_received", value_uint(figures.publishes_received)},
+        {"messages_sent", value_uint(figures.publishes_sent)},
+        {"messages_dropped", value_uint(figures.publishes_dropped)},
+        {"bytes_received", value_uint(figures.bytes_received)},
+        {"bytes_sent", value_uint(figures.bytes_sent)}, {"feed_backlog", value_uint(lag.messages)},
+        {"feed_backlog_age", value_float((double)lag.ms / 1e3)}, {"feed_dropped", value_uint(feed_dropped())},
+        {"commit_latency", histogram_describe(store_commit_latency(journal_store()), arena)},
+        {"disk_used", value_int(used)},
+        {"disk_allowed", value_int(disk_allowance(config, SHARE_MQTTD, used))},
+        {"alarms", alarm_list_active(arena)});
+}
+
+static struct value read_figures(struct arena *arena)
+{
+    uint64_t sessions = count_sessions(), connected = clients_connected();
     const char *uptime = arena_printf(arena, "%" PRId64 " seconds", (clock_steady() - started_at) / 1000);
     return OBJECT(arena, {ROOT "version", value_text("weir version " WEIR_VERSION)},
                   {ROOT "uptime", value_text(uptime)}, {ROOT "clients/connected", value_uint(connected)},

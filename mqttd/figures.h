@@ -27,6 +27,7 @@ static inline void figures_count_sent(size_t payload_bytes)
 }
 
 void figures_start(void);
+struct value figures_describe(struct arena *arena); /* for monitoring; docs/monitoring.md has the names */
 
 /* 1 for a new one and -1 for one that ends. The filter is without any "$share/name/". */
 void figures_count_subscription(struct bytes filter, int change);

@@ -110,7 +110,7 @@ static void end_session(struct session *session, const char *why)
     list_append(&link->ended, &session->node);
     send_bye(link, session->route, session->id);
     if (was_up) {
-        log_info("lost the link to %s: %s", session->peer.name, why);
+        log_limited(LEVEL_INFO, "lost the link to %s: %s", session->peer.name, why);
         link->may_greet = true;
         if (link->options.down)
             link->options.down(link->options.context, &session->peer);

@@ -3,6 +3,7 @@
 #include "proto/curve.h"
 #include "ruled/checkpoint.h"
 #include "ruled/feed.h"
+#include "ruled/figures.h"
 #include "ruled/outbox/dead_letters.h"
 #include "ruled/outbox/workers.h"
 #include "ruled/patience.h"
@@ -136,6 +137,7 @@ static void reset_action(void *context, struct call *call, struct value argument
 
 static const struct method methods[] = {
     {"status", status},
+    {"figures", figures_report},
     {"catalog.apply", apply_change},
     {"catalog.snapshot", send_snapshot},
     {"rule.check", trial_check},
@@ -170,7 +172,7 @@ static void on_up(void *context, struct peer *peer)
     (void)context;
     if (peer->role != ROLE_SINKD)
         return;
-    log_info("worker %s has joined", peer->name);
+    log_limited(LEVEL_INFO, "worker %s has joined", peer->name);
     worker_join(peer);
     targets_on_workers_changed();
 }

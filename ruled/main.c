@@ -15,11 +15,12 @@ static int64_t stop_deadline;
 static bool start(const struct settings *settings, const char *instance, struct error *err)
 {
     (void)instance;
+    if (!checkpoint_open(settings, err))
+        return false;
     dead_letters_open(engine_replay_step);
     pressure_open(settings, feed_report_blocked, feed_reader());
-    return checkpoint_open(settings, err) && outboxes_open(targets_on_trouble, feed_reader(), err) &&
-           targets_open(err) && engine_open(settings, err) && feed_open(settings, err) &&
-           control_open(settings, err);
+    return outboxes_open(targets_on_trouble, feed_reader(), err) && targets_open(err) &&
+           engine_open(settings, err) && feed_open(settings, err) && control_open(settings, err);
 }
 
 /* Waiting for the verdicts that are under way saves sending those rows twice. */

@@ -89,6 +89,11 @@ bool pressure_is_urgent(void)
     return store_pending_bytes(checkpoint_store()) >= MOST_PENDING;
 }
 
+int64_t pressure_allowance(void)
+{
+    return disk_allowance(node, SHARE_RULED, store_used_bytes(checkpoint_store()));
+}
+
 static void on_timer(struct timer *fired)
 {
     bool was_paused = paused;

@@ -16,3 +16,4 @@ void pressure_open(const struct settings *settings, void (*on_blocked)(void), st
 bool pressure_allows_input(void);
 /* So much waits for the disk that even a batch that is under way should pause. */
 bool pressure_is_urgent(void);
+int64_t pressure_allowance(void); /* its share of the disk, in bytes */

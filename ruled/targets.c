@@ -1,7 +1,6 @@
 #include "ruled/targets.h"
 
 #include "ruled/checkpoint.h"
-#include "ruled/health.h"
 #include "ruled/patience.h"
 
 /* How long a question about one target waits for its first probe. */
@@ -155,6 +154,11 @@ bool targets_are_known(void)
 struct catalog *targets_catalog(void)
 {
     return catalog;
+}
+
+const struct health *targets_health(const struct object *object)
+{
+    return &((struct target *)object->data)->health;
 }
 
 void targets_apply(struct value change)

@@ -4,11 +4,13 @@
 
 #include "proto/catalog.h"
 #include "proto/link.h"
+#include "ruled/health.h"
 #include "ruled/outbox/outbox.h"
 
 MUST_USE bool targets_open(struct error *err);
 struct catalog *targets_catalog(void);
 void targets_apply(struct value change);
+const struct health *targets_health(const struct object *object); /* of a connector or an action */
 
 /* False from when the store was new or damaged until apid has been heard. Rows then wait, since their
  * actions would only seem to be missing. */

@@ -50,6 +50,9 @@ handler_fn metrics_of_rule, metrics_reset_rule, metrics_of_action, metrics_reset
 /* node.c */
 handler_fn node_health, node_status, node_describe, node_workers, node_engine_read, node_engine_update;
 
+/* overview.c */
+handler_fn overview_read, overview_scrape;
+
 /* rules.c */
 handler_fn rules_list, rules_create, rules_read, rules_update, rules_delete;
 

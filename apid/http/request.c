@@ -29,7 +29,7 @@ void request_settle(struct request *request, bool handled)
     reply_error(request, refusals[code].status, refusals[code].code, request->err.message);
 }
 
-static bool finish(struct request *request, unsigned status, const char *content_type)
+bool reply_as(struct request *request, unsigned status, const char *content_type)
 {
     request->answer.status = status;
     request->answer.content_type = content_type;
@@ -42,15 +42,15 @@ static bool finish(struct request *request, unsigned status, const char *content
 bool reply(struct request *request, unsigned status, struct value body)
 {
     if (body.type == VALUE_UNDEFINED)
-        return finish(request, status, NULL);
+        return reply_as(request, status, NULL);
     json_write(&request->answer.body, body, JSON_PLAIN);
-    return finish(request, status, "application/json");
+    return reply_as(request, status, "application/json");
 }
 
 bool reply_text(struct request *request, unsigned status, const char *text)
 {
     buffer_add(&request->answer.body, bytes_of(text));
-    return finish(request, status, "text/plain; charset=utf-8");
+    return reply_as(request, status, "text/plain; charset=utf-8");
 }
 
 bool reply_events(struct request *request, struct event_stream *(*start)(struct request *request))
@@ -58,7 +58,7 @@ bool reply_events(struct request *request, struct event_stream *(*start)(struct 
     request->answer.start_events = start;
     request->answer.header = "Cache-Control";
     request->answer.header_text = "no-store";
-    return finish(request, 200, "text/event-stream");
+    return reply_as(request, 200, "text/event-stream");
 }
 
 bool reply_no_content(struct request *request)

@@ -45,6 +45,7 @@ void request_settle(struct request *request, bool handled);
 /* These answer, and return true. An undefined value gives no body. */
 bool reply(struct request *request, unsigned status, struct value body);
 bool reply_text(struct request *request, unsigned status, const char *text);
+bool reply_as(struct request *request, unsigned status, const char *content_type); /* with .answer.body */
 /* `start` is called if the client is still there; see events.h. */
 bool reply_events(struct request *request, struct event_stream *(*start)(struct request *request));
 bool reply_no_content(struct request *request);

@@ -45,6 +45,9 @@ static struct {
     uint64_t first_sent;   /* since it resumed, or 0 */
     uint64_t sent_bytes;   /* of stored batches, since the last commit that freed some */
 
+    uint64_t furthest; /* that any ruled has been sent */
+    int64_t oldest_at; /* what is yet to be sent came no earlier than this; 0 if that is unknown */
+
     bool reading, read_is_stale;
     uint64_t read_end;
     struct timer retry;
@@ -86,6 +89,13 @@ static void remove_oldest(struct batch *batch)
     free(batch);
 }
 
+static int64_t time_of(const struct batch_record *batch)
+{
+    struct bytes records = batch->records;
+    struct record first;
+    return record_read(&records, &first) && first.type == RECORD_TIME ? first.time.time : 0;
+}
+
 static void transmit(const struct batch_record *batch)
 {
     peer_send(outlet.ruled, RECORD_BATCH, batch);
@@ -94,6 +104,16 @@ static void transmit(const struct batch_record *batch)
     outlet.sent_bytes += batch->durable ? batch->records.len : 0;
     if (!outlet.first_sent)
         outlet.first_sent = batch->last;
+    outlet.furthest = MAX(outlet.furthest, batch->last);
+    outlet.oldest_at = time_of(batch);
+}
+
+struct lag outlet_lag(void)
+{
+    uint64_t sent = MAX(outlet.furthest, outlet.cursor);
+    spool_skip(&sent);
+    uint64_t messages = outlet.spooled - MIN(sent, outlet.spooled) + outlet.waiting_messages;
+    return (struct lag){messages, messages && outlet.oldest_at ? MAX(clock_wall() - outlet.oldest_at, 0) : 0};
 }
 
 static bool may_send(const struct batch *batch)
@@ -220,6 +240,8 @@ uint64_t outlet_add(struct batch_record record, enum batch_need need)
         return 0;
     }
 
+    if (!outlet.waiting.first && !outlet_lag().messages)
+        outlet.oldest_at = time_of(&record);
     struct batch *batch = xmalloc(sizeof(*batch) + record.records.len);
     *batch = borrowed;
     batch->record.records.data = memcpy(batch->records, record.records.data, record.records.len);

@@ -21,6 +21,13 @@ bool outlet_is_full(uint64_t more_messages);
 bool outlet_wants_pause(bool in_mid_read); /* stopping in mid-read costs a copy, so that comes later */
 void outlet_store_all(void);               /* for a clean stop */
 
+/* What has yet to be sent to ruled, and how long the oldest of it has waited. */
+struct lag {
+    uint64_t messages;
+    int64_t ms;
+};
+struct lag outlet_lag(void);
+
 /* The journal's hooks. */
 void outlet_before_commit(void);
 void outlet_after_commit(void);

@@ -34,9 +34,35 @@ static replay_step_fn *run_step;
  * replay needs the room that a delete makes. */
 static struct list replays;
 
+/* Counting reads the whole table, so it is done only after letters were removed. Ids are never reused, and
+ * so tell how many there have ever been. */
+static uint64_t ever_added, ever_removed;
+
+static void on_recounted(void *added, struct value rows)
+{
+    EACH_ITEM(row, rows) {
+        ever_removed = row->items[0].large - row->items[1].large;
+        if (added)
+            *(uint64_t *)added += row->items[0].large;
+    }
+}
+
+static void recount(uint64_t *added)
+{
+    store_read(checkpoint_store(), on_recounted, added,
+               "SELECT seq, (SELECT count(*) FROM dead_letters) FROM sqlite_sequence"
+               " WHERE name = 'dead_letters'");
+}
+
 void dead_letters_open(replay_step_fn *replay_step)
 {
     run_step = replay_step;
+    recount(&ever_added);
+}
+
+uint64_t dead_letters_count(void)
+{
+    return ever_added - ever_removed;
 }
 
 static bool read_row(struct bytes encoded, struct record *out)
@@ -51,6 +77,7 @@ void dead_letters_add(struct bytes action, int64_t step, struct bytes record, co
     store_write(checkpoint_store(), "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                 SQL_INT(clock_wall()), SQL_TEXT(rule), SQL_TEXT(action), SQL_INT(step),
                 SQL_TEXT(bytes_of(reason)), SQL_BLOB(record));
+    ever_added++;
     checkpoint_soon();
 }
 
@@ -106,6 +133,8 @@ static void finish(void *context)
 {
     struct walk *walk = context;
     struct arena *arena = call_arena(walk->call);
+    if (walk->done)
+        recount(NULL);
     if (walk->visit == replay_letter) {
         list_remove(&replays, &walk->node);
         if (replays.first)

@@ -12,7 +12,8 @@ void dead_letters_add(struct bytes action, int64_t step, struct bytes record, co
 
 /* Runs such a built-in action again; false if its rule no longer has it. */
 typedef bool replay_step_fn(const struct row *row, size_t step);
-void dead_letters_open(replay_step_fn *replay_step);
+void dead_letters_open(replay_step_fn *replay_step); /* before anything is added to the store */
+uint64_t dead_letters_count(void);
 
 void dead_letters_list(void *context, struct call *call, struct value filter);
 void dead_letters_replay(void *context, struct call *call, struct value filter);

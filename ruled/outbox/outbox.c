@@ -21,6 +21,7 @@ static uint64_t last_target;
 static bool all_moving;
 static void (*report_trouble)(struct outbox *outbox);
 static struct task *progress;
+static struct histogram latency;
 
 static void count_row(uint64_t *counter, struct tally *tally, bool delivered)
 {
@@ -259,6 +260,7 @@ static void judge_rows(struct outbox *outbox, struct lease *lease, const struct 
     struct bytes reasons = verdict->reasons, reason = BYTES("the worker gave no reason");
     struct bytes replies = verdict->replies;
     size_t index = 0;
+    int64_t now = clock_steady();
     LIST_EACH(entry, &lease->entries, entry, node) {
         enum verdict each =
             verdict->verdicts.len ? (uint8_t)verdict->verdicts.data[index] : VERDICT_DELIVERED;
@@ -267,6 +269,8 @@ static void judge_rows(struct outbox *outbox, struct lease *lease, const struct 
                 reason = bytes_cut(&reasons, '\0');
             error_set(&outbox->retry.reason, ERR_UNAVAILABLE, "%.*s", SHOW(reason));
         }
+        if (each == VERDICT_DELIVERED)
+            histogram_add(&latency, (now - entry->queued) * 1000);
         struct bytes reply = replies.len ? take_reply(&replies, index) : replies;
         if (outbox->asker && each != VERDICT_UNTRIED)
             ask_about_row(outbox, lease, entry, each, reply);
@@ -427,6 +431,11 @@ struct value outbox_metrics(const struct outbox *outbox, struct arena *arena)
 const struct list *outboxes(void)
 {
     return &all;
+}
+
+const struct histogram *outboxes_latency(void)
+{
+    return &latency;
 }
 
 void outboxes_wake(void)

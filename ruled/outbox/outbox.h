@@ -2,6 +2,7 @@
  * letter. */
 #pragma once
 
+#include "common/histogram.h"
 #include "common/vector.h"
 #include "proto/kind.h"
 #include "proto/resource_opts.h"
@@ -104,6 +105,7 @@ struct outbox {
 MUST_USE bool outboxes_open(void (*on_trouble)(struct outbox *outbox), struct task *on_progress,
                             struct error *err);
 const struct list *outboxes(void);
+const struct histogram *outboxes_latency(void); /* from when rows were queued until they were delivered */
 void outboxes_wake(void);
 void outboxes_set_moving(bool moving); /* while they are not, no row leaves in any way */
 

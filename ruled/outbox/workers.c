@@ -65,7 +65,7 @@ void worker_take_verdict(struct peer *peer, const struct verdict_record *verdict
     struct bytes key = {(const char *)&verdict->lease, sizeof(verdict->lease)};
     struct lease *lease = MAP_GET(&worker->leases, key, lease, key);
     if (!lease || (verdict->verdicts.len && verdict->verdicts.len != lease->amount.rows)) {
-        log_error("%s gave a verdict that fits no lease", peer->name);
+        log_limited(LEVEL_ERROR, "%s gave a verdict that fits no lease", peer->name);
         peer_drop(peer);
         return;
     }

@@ -258,7 +258,7 @@ static int64_t restart_delay(const struct restart_strategy *restart, int64_t fai
 static void fail(struct reader *reader, const struct error *err)
 {
     if (!reader->failures++ || strcmp(err->message, reader->trouble.message) != 0)
-        log_warn("%.*s cannot be read: %s", SHOW(reader->stream->source.name), err->message);
+        log_limited(LEVEL_WARN, "%.*s cannot be read: %s", SHOW(reader->stream->source.name), err->message);
     reader->trouble = *err;
     end_pass(reader);
     if (!reader->rule) {
