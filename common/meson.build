@@ -43,6 +43,7 @@ common = declare_dependency(
       'log.c',
       'loop.c',
       'map.c',
+      'network.c',
       'packed.c',
       'password.c',
       'secret.c',

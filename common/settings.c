@@ -6,6 +6,7 @@
 #include "common/address.h"
 #include "common/bridge/bridge.h"
 #include "common/file.h"
+#include "common/network.h"
 #include "common/topic.h"
 
 const char *const dialect_names[] = {"payload", "emqx", "stream", NULL};
@@ -192,6 +193,13 @@ static const struct field streams_fields[] = {
     {0},
 };
 
+static const struct field flows_fields[] = {
+    FIELD(flows_settings, allow_private, .preset = "[]", .check = network_check,
+          .doc =
+              "Private ranges that flows may call, such as `\"192.168.0.0/16\"`. Each worker reads its own."),
+    {0},
+};
+
 static bool check_tcp_endpoint(struct bytes text, struct error *err)
 {
     return bytes_start(text, BYTES("tcp://")) || error_set(err, ERR_INVALID, "expected tcp://host:port");
@@ -277,6 +285,7 @@ const struct field settings_fields[] = {
     FIELD(settings, sys, .fields = sys_fields),
     FIELD(settings, rules_engine, .fields = rules_engine_fields, .alias = "rules"),
     FIELD(settings, streams, .fields = streams_fields),
+    FIELD(settings, flows, .fields = flows_fields),
     FIELD(settings, sink, .fields = cache_fields),
     FIELD(settings, sinkd, .fields = sinkd_fields),
     FIELD(settings, webhook, .fields = webhook_fields),

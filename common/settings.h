@@ -100,6 +100,10 @@ struct streams_settings {
     struct texts directories;
 };
 
+struct flows_settings {
+    struct texts allow_private;
+};
+
 /* How a stream rule's sink keeps what it cannot send yet. A count of 0 means no bound. */
 struct cache_settings {
     bool enable, clean_at_stop, alter_queue;
@@ -154,6 +158,7 @@ struct settings {
     struct sys_settings sys;
     struct rules_engine_settings rules_engine;
     struct streams_settings streams;
+    struct flows_settings flows;
     struct cache_settings sink;
     struct sinkd_settings sinkd;
     struct webhook_settings webhook;

@@ -37,6 +37,9 @@ enum record_type {
     RECORD_CALL = 17,
     RECORD_REPLY = 18,
 
+    /* Within a row. */
+    RECORD_ERRAND = 19,
+
     RECORD_TYPES,
 };
 
@@ -83,6 +86,19 @@ struct row {
     struct bytes rule;
     int64_t queued;      /* by the steady clock */
     struct bytes resent; /* a row record that takes its place in a queue for resending, if that differs */
+};
+
+/* What a flow's call has beside its body: see errand.h. */
+struct errand {
+    int64_t timeout_ms;
+    uint64_t method, reads_answer, reply_limit;
+    struct bytes host;    /* in place of the connection's, if it is not empty */
+    struct bytes target;  /* a path and a query, percent-encoded */
+    struct bytes headers; /* names and values in turn, each ending in a NUL */
+
+    /* ruled's own. */
+    int64_t deadline; /* by the wall clock; 0 if it may wait for ever */
+    struct bytes run; /* what goes on once it has an answer */
 };
 
 /* Comes before a target's first lease and whenever it changes. Leases already given keep the old one. */
@@ -163,6 +179,7 @@ struct record {
         struct hello_record hello;
         struct call_record call;
         struct reply_record reply;
+        struct errand errand;
     };
 };
 

@@ -156,6 +156,11 @@ struct channel *channel_open(struct endpoint endpoint, const struct ssl_options 
     return channel;
 }
 
+void channel_guard(struct channel *channel, struct guard *guard)
+{
+    stream_guard(channel->stream, guard);
+}
+
 void channel_free(struct channel *channel)
 {
     if (!channel)

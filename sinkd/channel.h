@@ -9,7 +9,8 @@ struct channel;
 /* As stream_open(). NULL and *err if the certificates cannot be used. */
 struct channel *channel_open(struct endpoint endpoint, const struct ssl_options *ssl,
                              const struct stream_handlers *handlers, void *context, struct error *err);
-void channel_free(struct channel *channel); /* accepts NULL */
+void channel_free(struct channel *channel);                       /* accepts NULL */
+void channel_guard(struct channel *channel, struct guard *guard); /* as stream_guard() */
 
 /* As stream_output(). */
 struct buffer *channel_output(struct channel *channel);

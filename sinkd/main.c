@@ -6,6 +6,7 @@
 #include "proto/curve.h"
 #include "sinkd/blocking.h"
 #include "sinkd/confine.h"
+#include "sinkd/guard.h"
 #include "sinkd/lease.h"
 #include "sinkd/probe.h"
 #include "sinkd/target.h"
@@ -89,6 +90,7 @@ static bool start(const struct settings *settings, const char *instance, struct 
     if (remote && !load_keys(&settings->sinkd, &options, err))
         return false;
     confine_start(settings);
+    guards_start(settings->flows.allow_private);
     sinks_start(&settings->secrets);
     ruled = link_connect(remote ? remote : link_endpoint(&arena, settings, ROLE_RULED), &options, err);
     return ruled != NULL;

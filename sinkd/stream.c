@@ -18,6 +18,7 @@ struct stream {
     uv_getaddrinfo_t lookup;
     bool looking_up;
     const struct addrinfo *untried;
+    struct guard *guard; /* or NULL */
     struct timer dial_timer;
 
     int fd;
@@ -70,6 +71,8 @@ static void dial_next(struct stream *stream, int fault)
     while (stream->untried) {
         const struct addrinfo *address = stream->untried;
         stream->untried = address->ai_next;
+        if (stream->guard && !guard_admits(stream->guard, address->ai_addr))
+            continue;
         stream->fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         if (stream->fd >= 0 &&
             (connect(stream->fd, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS)) {
@@ -85,7 +88,8 @@ static void dial_next(struct stream *stream, int fault)
         if (stream->fd >= 0)
             close(stream->fd);
     }
-    fail(stream, "cannot connect to", strerror(fault));
+    fail(stream, "cannot connect to",
+         (stream->guard ? guard_refusal(stream->guard) : NULL) ?: strerror(fault));
 }
 
 static void on_dial_timeout(struct timer *timer)
@@ -178,6 +182,12 @@ struct stream *stream_open(struct endpoint endpoint, const struct stream_handler
     uv_getaddrinfo(uv_default_loop(), &stream->lookup, on_resolved, arena_copy(&stream->arena, host).data,
                    strrchr(stream->name, ':') + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM});
     return stream;
+}
+
+void stream_guard(struct stream *stream, struct guard *guard)
+{
+    *guard = (struct guard){0};
+    stream->guard = guard;
 }
 
 void stream_free(struct stream *stream)

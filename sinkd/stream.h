@@ -3,6 +3,7 @@
 
 #include "common/buffer.h"
 #include "proto/kinds/url.h"
+#include "sinkd/guard.h"
 
 struct stream;
 
@@ -15,6 +16,8 @@ struct stream_handlers {
 /* Resolves the name off the loop, and tries each address in turn. Deadlines are the caller's to keep. */
 struct stream *stream_open(struct endpoint endpoint, const struct stream_handlers *handlers, void *context);
 void stream_free(struct stream *stream); /* accepts NULL */
+/* Right after stream_open(): it tries only the addresses that the guard admits. */
+void stream_guard(struct stream *stream, struct guard *guard);
 
 /* Append to this; it is sent at the end of the turn, or once connected. */
 struct buffer *stream_output(struct stream *stream);

@@ -47,8 +47,14 @@ static bool check_host_pattern(struct bytes text, struct error *err)
                      "expected a host such as api.example.com or *.example.com, without a port");
 }
 
-bool hosts_allow(struct texts allowed, struct bytes host)
+bool connection_allows_host(const struct http_connection *config, struct bytes host)
 {
+    struct texts allowed = config->allowed_hosts;
+    struct url url;
+    struct error is_reference;
+    if (!host.len ||
+        (url_parse(bytes_of(config->url), &url, &is_reference) && bytes_equal(url.endpoint.host, host)))
+        return true;
     for (size_t i = 0; i < allowed.count; i++) {
         bool is_wild = allowed.items[i][0] == '*';
         const char *end = allowed.items[i] + is_wild;

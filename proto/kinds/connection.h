@@ -39,5 +39,5 @@ const struct kind *connection_kind_find(struct bytes name); /* NULL if there is 
 /* Appends the key that an endpoint's secret stands for. */
 MUST_USE bool webhook_secret_decode(struct bytes secret, struct buffer *key, struct error *err);
 
-/* Whether the host is one of the list, or lies under one written *.example.com. */
-bool hosts_allow(struct texts allowed, struct bytes host);
+/* Whether a block may name this host: none, the URL's own, or one of .allowed_hosts. */
+bool connection_allows_host(const struct http_connection *config, struct bytes host);

@@ -78,3 +78,16 @@ bool url_parse(struct bytes text, struct url *out, struct error *err)
     return endpoint_parse(authority, &out->endpoint, err) && url_check_path(out->path, err) &&
            url_check_path(out->query, err);
 }
+
+void url_join_target(struct buffer *out, const struct url *url, struct bytes path, struct bytes query)
+{
+    buffer_add(out, url->path);
+    if (path.len) {
+        out->len -= out->len && out->data[out->len - 1] == '/';
+        buffer_printf(out, "/%.*s", SHOW(bytes_skip(path, path.data[0] == '/')));
+    }
+    if (url->query.len)
+        buffer_printf(out, "?%.*s", SHOW(url->query));
+    if (query.len)
+        buffer_printf(out, "%c%.*s", url->query.len ? '&' : '?', SHOW(query));
+}

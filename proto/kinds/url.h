@@ -1,7 +1,7 @@
 /* url: the addresses that connectors name. The parts borrow from the text, and no error quotes it. */
 #pragma once
 
-#include "common/bytes.h"
+#include "common/buffer.h"
 #include "common/error.h"
 
 struct endpoint {
@@ -18,6 +18,9 @@ struct url {
 
 MUST_USE bool endpoint_parse(struct bytes text, struct endpoint *out, struct error *err); /* host[:port] */
 MUST_USE bool url_parse(struct bytes text, struct url *out, struct error *err);
+
+/* Appends the two paths with one slash between them, then both queries. */
+void url_join_target(struct buffer *out, const struct url *url, struct bytes path, struct bytes query);
 
 /* For a field's .check. */
 MUST_USE bool endpoint_check(struct bytes text, struct error *err);

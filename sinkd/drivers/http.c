@@ -43,14 +43,6 @@ static const char *const method_names[] = {
     [HTTP_GET] = "GET",   [HTTP_DELETE] = "DELETE",
 };
 
-static const char *basic_login(struct setup *setup, struct bytes user_and_password)
-{
-    SCOPED(buffer) encoded = {0};
-    encode_base64(&encoded, user_and_password);
-    redactor_add(setup->secrets, buffer_bytes(&encoded));
-    return arena_printf(setup->arena, "Basic %s", buffer_text(&encoded));
-}
-
 static bool make_login(struct webhook *webhook, struct setup *setup, struct error *err)
 {
     const struct http_auth *auth = &webhook->config->auth;
@@ -69,7 +61,7 @@ static bool make_login(struct webhook *webhook, struct setup *setup, struct erro
             return error_set(err, ERR_INVALID, "url: a %% in the credentials must be written %%25");
     }
     if (pair.len)
-        webhook->login = (struct text_pair){"Authorization", basic_login(setup, buffer_bytes(&pair))};
+        webhook->login = (struct text_pair){"Authorization", http_basic_login(setup, buffer_bytes(&pair))};
     return true;
 }
 
@@ -97,20 +89,6 @@ static void http_probe(void *connector, const void *action, struct probe *probe)
     http_dial(((struct webhook *)connector)->client, probe);
 }
 
-/* The two paths with one slash between them, then both queries. */
-static void join_target(struct buffer *out, const struct url *url, struct bytes path, struct bytes query)
-{
-    buffer_add(out, url->path);
-    if (path.len) {
-        out->len -= out->len && out->data[out->len - 1] == '/';
-        buffer_printf(out, "/%.*s", SHOW(bytes_skip(path, path.data[0] == '/')));
-    }
-    if (url->query.len)
-        buffer_printf(out, "?%.*s", SHOW(url->query));
-    if (query.len)
-        buffer_printf(out, "%c%.*s", url->query.len ? '&' : '?', SHOW(query));
-}
-
 static bool prepare_target(struct action *action, const struct url *url, struct setup *setup,
                            struct error *err)
 {
@@ -118,7 +96,7 @@ static bool prepare_target(struct action *action, const struct url *url, struct 
     struct bytes query = bytes_of(action->parameters->path);
     struct bytes path = bytes_cut(&query, '?');
     redactor_add_query(setup->secrets, query);
-    join_target(&text, url, path, query);
+    url_join_target(&text, url, path, query);
 
     struct bytes joined = arena_copy(setup->arena, buffer_bytes(&text));
     action->target = template_compile(setup->arena, joined, PLACE_URL, MISSING_FAILS, err);

@@ -3,7 +3,7 @@ headers = proto.partial_dependency(compile_args: true, includes: true)
 http_client = declare_dependency(
   dependencies: dependency('libcurl'),
   link_with: static_library('http_client',
-    files('../http/client.c', '../http/multi.c', '../http/verdict.c'),
+    files('../http/client.c', '../http/multi.c', '../http/oauth.c', '../http/verdict.c'),
     implicit_include_directories: false,
     dependencies: [headers, dependency('libcurl')],
   ),
@@ -19,6 +19,7 @@ channel = declare_dependency(
 
 # One module a file, NAME.c, with the libraries that only it needs.
 drivers = {
+  'call': [http_client, dependency('libcrypto')],
   'console': [],
   'http': [http_client, dependency('libcrypto'), dependency('libxxhash')],
   'mqtt': [channel],

@@ -8,11 +8,18 @@
 
 #include "common/loop.h"
 #include "common/topic.h"
+#include "proto/errand.h"
 #include "proto/mqtt/packet.h"
 #include "sinkd/channel.h"
 #include "sinkd/driver.h"
 
-enum { PLAIN_PORT = 1883, TLS_PORT = 8883, LARGEST_ANSWER = 1 * MIB, LARGEST_PACKET = 256 * MIB };
+enum {
+    PLAIN_PORT = 1883,
+    TLS_PORT = 8883,
+    PROBE_MS = 10000,
+    LARGEST_ANSWER = 1 * MIB,
+    LARGEST_PACKET = 256 * MIB
+};
 
 enum progress { UNSENT, AWAITS_ACK, AWAITS_COMPLETION, AWAITS_PING, DONE };
 
@@ -38,6 +45,11 @@ struct client {
     struct buffer progress; /* a byte for each row that has had its turn */
     size_t unacknowledged;
     bool awaits_ping, halted;
+
+    /* For a flow's connection, whose timeouts come with each batch. */
+    struct mqtt_config flow_config;
+    struct guard guard;
+    const char *fault; /* the flow's name for why it hangs up */
 };
 
 struct action {
@@ -65,6 +77,33 @@ static void end_probes(struct client *client, const char *failure)
     client->probes.count = 0;
 }
 
+/* Tells a flow which error a row has met: see proto/errand.h. */
+static void blame(const struct client *client, size_t index, const char *code)
+{
+    SCOPED(arena) arena = {0};
+    bool is_final = strcmp(code, "connect") != 0 && strcmp(code, "timeout") != 0;
+    if (client->config->url)
+        batch_reply(client->batch, index,
+                    OBJECT(&arena, {"code", value_text(code)}, {"is_final", value_bool(is_final)}));
+}
+
+static const char *fault_of(enum mqtt_reason reason, const char *otherwise)
+{
+    return reason == MQTT_BAD_CREDENTIALS || reason == MQTT_NOT_AUTHORIZED || reason == MQTT_BANNED ? "auth"
+           : reason == MQTT_BAD_TOPIC ? "bad_topic"
+                                      : otherwise;
+}
+
+/* Each of a flow's rows counts its own attempts, so all that are open share the fault. */
+static void fail_errands(struct client *client, const char *reason)
+{
+    const char *code = guard_refusal(&client->guard) ? "ssrf_blocked" : client->fault ?: "connect";
+    for (size_t i = 0; i < client->batch->count; i++)
+        if (!batch_is_marked(client->batch, i))
+            blame(client, i, code);
+    batch_end(TAKE(client->batch), client->connected ? VERDICT_RETRY : VERDICT_UNAVAILABLE, reason);
+}
+
 /* A broker may hang up over one message, so the first without an answer is suspected. */
 static void fail_batch(struct client *client, const char *reason)
 {
@@ -82,7 +121,8 @@ static void hang_up(void *context, const char *reason)
 {
     struct client *client = context;
     if (client->batch)
-        fail_batch(client, reason);
+        (client->config->url ? fail_errands : fail_batch)(client, reason);
+    client->fault = NULL;
     end_probes(client, reason);
     channel_free(TAKE(client->channel));
     timer_stop(&client->deadline);
@@ -93,7 +133,9 @@ static void hang_up(void *context, const char *reason)
 
 static void on_deadline(struct timer *timer)
 {
-    hang_up(CONTAINER_OF(timer, client, deadline), "the broker did not answer in time");
+    struct client *client = CONTAINER_OF(timer, client, deadline);
+    client->fault = "timeout";
+    hang_up(client, "the broker did not answer in time");
 }
 
 static void ping(struct client *client)
@@ -162,6 +204,7 @@ static enum progress publish_row(struct client *client, size_t index)
     struct error err;
     if (!render_publish(client->batch, index, &packet.publish, &err) ||
         !check_limits(client, &packet.publish, &err)) {
+        blame(client, index, "limit");
         batch_mark(client->batch, index, VERDICT_REJECTED, err.message);
         return DONE;
     }
@@ -220,9 +263,11 @@ static bool take_ack(struct client *client, enum mqtt_type type, const struct mq
         client->progress.data[index] = AWAITS_COMPLETION;
         return true;
     }
-    if (verdict != VERDICT_DELIVERED)
+    if (verdict != VERDICT_DELIVERED) {
         error_set(err, ERR_UNAVAILABLE, "the broker refused the message: %s",
                   mqtt_reason_text(answer->reason));
+        blame(client, index, fault_of(answer->reason, "limit"));
+    }
     batch_mark(client->batch, index, verdict, verdict == VERDICT_DELIVERED ? NULL : err->message);
     client->progress.data[index] = DONE;
     client->unacknowledged--;
@@ -237,6 +282,7 @@ static uint32_t keep_alive_seconds(const struct mqtt_config *config)
 
 static bool take_connack(struct client *client, const struct mqtt_answer *answer, struct error *err)
 {
+    client->fault = fault_of(answer->reason, NULL);
     if (answer->reason != MQTT_OK)
         return error_set(err, ERR_UNAVAILABLE, "the broker refused the connection: %s",
                          mqtt_reason_text(answer->reason));
@@ -321,6 +367,8 @@ static void dial(struct client *client)
         hang_up(client, err.message);
         return;
     }
+    if (config->url)
+        channel_guard(client->channel, &client->guard);
     struct mqtt_connect connect = {
         client->version,
         config->bridge_mode,
@@ -334,11 +382,32 @@ static void dial(struct client *client)
     timer_start(&client->deadline, config->connect_timeout.ms);
 }
 
+static void set_timeouts(struct client *client, int64_t ms)
+{
+    client->flow_config.connect_timeout.ms = client->flow_config.retry_interval.ms = ms;
+}
+
+static bool read_url(struct client *client, struct error *err)
+{
+    struct url url;
+    if (!url_parse(bytes_of(client->config->url), &url, err))
+        return false;
+    client->flow_config = *client->config;
+    client->flow_config.ssl.enable = bytes_is_nocase(url.scheme, "mqtts");
+    client->flow_config.clientid_prefix = "weir";
+    client->config = &client->flow_config;
+    client->endpoint = url.endpoint;
+    set_timeouts(client, PROBE_MS);
+    return true;
+}
+
 static void mqtt_write(void *connector, struct batch *batch)
 {
     struct client *client = connector;
     batch_limit(batch, UINT16_MAX);
     client->batch = batch;
+    if (client->config->url)
+        set_timeouts(client, errand_of(batch_row(batch, 0)).timeout_ms);
     client->progress.len = client->unacknowledged = 0;
     client->awaits_ping = client->halted = false;
     if (!client->connected) {
@@ -366,8 +435,10 @@ static void *mqtt_open(const void *loaded, struct setup *setup, struct error *er
     struct client *client = ARENA_NEW(setup->arena, client);
     *client = (struct client){config, MQTT_V31 + config->proto_ver, .deadline.run = on_deadline,
                               .keep_alive.run = on_keep_alive};
-    if (!endpoint_parse(bytes_of(config->server), &client->endpoint, err))
+    if (config->url ? !read_url(client, err)
+                    : !endpoint_parse(bytes_of(config->server), &client->endpoint, err))
         return NULL;
+    config = client->config;
     client->endpoint.port = client->endpoint.port ?: config->ssl.enable ? TLS_PORT : PLAIN_PORT;
     client->id =
         config->clientid

@@ -1,12 +1,17 @@
 #include "sinkd/http/client.h"
 
+#include <ctype.h>
+
+#include "common/encode.h"
 #include "common/list.h"
+#include "sinkd/guard.h"
 #include "sinkd/http/multi.h"
 
 enum {
     DISCARD_LIMIT =
         MIB, /* of a reply past its limit; beyond this a new connection is cheaper than reading on */
     CA_CACHE_SECONDS = 60,
+    MOST_REPLY_HEADERS = 128,
     /* libcurl allocates it for each request, and freeing 64KB or more makes malloc tidy its whole heap. */
     SEND_BUFFER = 48 * KIB,
 };
@@ -15,8 +20,8 @@ struct http_client {
     struct http_client_options options;
     struct multi *multi;
     struct arena arena;
-    struct bytes origin;
-    struct curl_slist route; /* with a server name: leads it to the real host */
+    struct bytes scheme, host, port; /* "http://", "name", ":80" */
+    struct curl_slist route;         /* with a server name: leads it to the real host */
     struct list idle;
 };
 
@@ -28,6 +33,7 @@ struct transfer {
     struct buffer url, reply;
     size_t discarded;
     VECTOR(struct curl_slist) header_list;
+    struct guard guard;
     char failure[CURL_ERROR_SIZE];
     struct node node;
 };
@@ -36,7 +42,8 @@ static size_t on_reply_data(char *data, size_t size, size_t count, void *context
 {
     struct transfer *transfer = context;
     struct bytes all = {data, size * count};
-    struct bytes kept = bytes_head(all, transfer->client->options.reply_limit - transfer->reply.len);
+    size_t limit = transfer->request.reply_limit ?: transfer->client->options.reply_limit;
+    struct bytes kept = bytes_head(all, limit - transfer->reply.len);
     buffer_add(&transfer->reply, kept);
     transfer->discarded += all.len - kept.len;
     return transfer->discarded > DISCARD_LIMIT ? CURL_WRITEFUNC_ERROR : all.len;
@@ -70,6 +77,13 @@ static void set_tls(CURL *easy, const struct ssl_options *ssl)
     curl_easy_setopt(easy, CURLOPT_KEYPASSWD, ssl->password ? ssl->password : ""); /* never ask a terminal */
 }
 
+static curl_socket_t open_guarded(void *guard, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)purpose;
+    return guard_admits(guard, &address->addr) ? socket(address->family, address->socktype, address->protocol)
+                                               : CURL_SOCKET_BAD;
+}
+
 static struct transfer *transfer_new(struct http_client *client)
 {
     const struct http_client_options *options = &client->options;
@@ -89,7 +103,10 @@ static struct transfer *transfer_new(struct http_client *client)
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "weir/" WEIR_VERSION);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)options->connect_timeout.ms);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)options->request_timeout.ms);
+    if (options->is_guarded) {
+        curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_guarded);
+        curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, &transfer->guard);
+    }
     if (client->route.data)
         curl_easy_setopt(easy, CURLOPT_CONNECT_TO, &client->route);
     set_tls(easy, options->ssl);
@@ -108,13 +125,55 @@ static void transfer_free(struct transfer *transfer)
     free(transfer);
 }
 
+static enum http_fault fault_of(CURLcode result)
+{
+    switch (result) {
+    case CURLE_OK:
+        return HTTP_WHOLE;
+    case CURLE_OPERATION_TIMEDOUT:
+        return HTTP_TIMED_OUT;
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE:
+        return HTTP_TLS_FAILED;
+    default:
+        return HTTP_BROKEN;
+    }
+}
+
+struct value http_reply_headers(const struct http_reply *reply, struct arena *arena)
+{
+    struct builder all = builder_object(arena);
+    struct curl_header *each = NULL;
+    for (int left = MOST_REPLY_HEADERS;
+         left && (each = curl_easy_nextheader(reply->handle, CURLH_HEADER, -1, each)); left--) {
+        struct bytes name = arena_copy(arena, bytes_of(each->name));
+        for (char *letter = (char *)name.data; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        struct bytes before = value_bytes(value_find(all.value, name));
+        builder_put(
+            &all, name,
+            value_text(arena_printf(arena, "%.*s%s%s", SHOW(before), before.data ? ", " : "", each->value)));
+    }
+    return all.value;
+}
+
 static void on_done(CURL *easy, CURLcode result)
 {
     struct transfer *transfer;
     curl_easy_getinfo(easy, CURLINFO_PRIVATE, &transfer);
-    struct http_reply reply = {.body = buffer_bytes(&transfer->reply)};
+    struct http_reply reply = {.body = buffer_bytes(&transfer->reply),
+                               .fault = fault_of(result),
+                               .is_cut = transfer->discarded > 0,
+                               .context = transfer->request.context,
+                               .handle = easy};
     if (result != CURLE_OK)
         reply.failure = transfer->failure[0] ? transfer->failure : curl_easy_strerror(result);
+    if (result != CURLE_OK && guard_refusal(&transfer->guard)) {
+        reply.failure = guard_refusal(&transfer->guard);
+        reply.fault = HTTP_BLOCKED;
+    }
     if (transfer->probe) {
         probe_end(transfer->probe, reply.failure);
         transfer_free(transfer);
@@ -142,8 +201,9 @@ struct http_client *http_client_new(const struct http_client_options *options)
         client->route.data = (char *)arena_printf(&client->arena, "::%.*s:", SHOW(endpoint.host));
         endpoint.host = bytes_of(options->ssl->server_name_indication);
     }
-    client->origin = bytes_of(
-        arena_printf(&client->arena, "http%s://%.*s:%d", secure ? "s" : "", SHOW(endpoint.host), port));
+    client->scheme = secure ? BYTES("https://") : BYTES("http://");
+    client->host = arena_copy(&client->arena, endpoint.host);
+    client->port = bytes_of(arena_printf(&client->arena, ":%d", port));
     return client;
 }
 
@@ -171,7 +231,10 @@ void http_cancel(struct http_request *request)
     buffer_clear(&request->target);
     buffer_clear(&request->headers);
     buffer_clear(&request->storage);
-    request->body = (struct bytes){0};
+    *request = (struct http_request){
+        .target = request->target, .headers = request->headers, .storage = request->storage};
+    transfer->guard.has_admitted = false;
+    transfer->guard.refusal.code = ERR_NONE;
     buffer_clear(&transfer->reply);
     transfer->discarded = 0;
     list_append(&transfer->client->idle, &transfer->node);
@@ -202,23 +265,30 @@ static struct curl_slist *list_headers(struct transfer *transfer)
 
 static void start(struct transfer *transfer)
 {
+    const struct http_client *client = transfer->client;
     struct bytes target = buffer_bytes(&transfer->request.target);
     buffer_clear(&transfer->url);
-    buffer_add(&transfer->url, transfer->client->origin);
+    buffer_add(&transfer->url, client->scheme);
+    buffer_add(&transfer->url, transfer->request.host.len ? transfer->request.host : client->host);
+    buffer_add(&transfer->url, client->port);
     if (!bytes_start(target, BYTES("/")))
         buffer_add_char(&transfer->url, '/');
     buffer_add(&transfer->url, target);
     curl_easy_setopt(transfer->easy, CURLOPT_URL, buffer_text(&transfer->url));
-    multi_start(transfer->client->multi, transfer->easy);
+    curl_easy_setopt(transfer->easy, CURLOPT_TIMEOUT_MS,
+                     (long)(transfer->request.timeout_ms ?: client->options.request_timeout.ms));
+    multi_start(client->multi, transfer->easy);
 }
 
 void http_send(struct http_request *request)
 {
     struct transfer *transfer = CONTAINER_OF(request, transfer, request);
+    bool is_head = bytes_is(bytes_of(request->method), "HEAD");
+    curl_easy_setopt(transfer->easy, CURLOPT_NOBODY, (long)is_head);
     if (request->body.data) {
         curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.len);
         curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDS, request->body.data);
-    } else {
+    } else if (!is_head) {
         curl_easy_setopt(transfer->easy, CURLOPT_HTTPGET, 1L);
     }
     curl_easy_setopt(transfer->easy, CURLOPT_CUSTOMREQUEST, request->method);
@@ -233,4 +303,12 @@ void http_dial(struct http_client *client, struct probe *probe)
     curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(transfer->easy, CURLOPT_FRESH_CONNECT, 1L);
     start(transfer);
+}
+
+const char *http_basic_login(struct setup *setup, struct bytes user_and_password)
+{
+    SCOPED(buffer) encoded = {0};
+    encode_base64(&encoded, user_and_password);
+    redactor_add(setup->secrets, buffer_bytes(&encoded));
+    return arena_printf(setup->arena, "Basic %s", buffer_text(&encoded));
 }

@@ -15,6 +15,15 @@ enum verdict http_verdict(const struct http_reply *reply)
                                   : VERDICT_UNAVAILABLE;
 }
 
+bool http_is_transient(const struct http_reply *reply)
+{
+    static const long statuses[] = {408, 425, 429, 500, 502, 503, 504};
+    for (size_t i = 0; i < ARRAY_LEN(statuses); i++)
+        if (reply->status == statuses[i])
+            return true;
+    return !reply->is_cut && (reply->fault == HTTP_BROKEN || reply->fault == HTTP_TIMED_OUT);
+}
+
 static void describe(struct buffer *reason, const struct http_reply *reply)
 {
     if (reply->status < 200 && reply->failure)

@@ -4,6 +4,8 @@
 #include "sinkd/http/client.h"
 
 enum verdict http_verdict(const struct http_reply *reply);
+/* Whether the same request may soon fare better, as flows judge that. */
+bool http_is_transient(const struct http_reply *reply);
 
 /* Ends the batch with the reply as the reason, or splits it if the verdict is VERDICT_REJECTED. */
 void http_settle(struct batch *batch, const struct http_reply *reply, enum verdict verdict);

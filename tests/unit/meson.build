@@ -25,6 +25,7 @@ unit_tests = {
   'map': common,
   'mqtt_codec': proto,
   'mqttd_schedule': [common, declare_dependency(sources: files('../../mqttd/schedule.c'))],
+  'network': common,
   'packed': common,
   'template': common,
   'trie': common,
