@@ -10,6 +10,7 @@
 #define CHANGES .changes = true
 #define CONNECTORS .subject = OBJECT_CONNECTOR
 #define ACTIONS .subject = OBJECT_ACTION
+#define SOURCES .subject = OBJECT_SOURCE
 
 /* The first row that fits wins, so a fixed segment goes above a placeholder. */
 static const struct route routes[] = {
@@ -98,6 +99,23 @@ static const struct route routes[] = {
     {"GET", V5 "/action_types", targets_types, VIEWER, "List the types of connectors and actions."},
     {"GET", V5 "/kinds", kinds_list, VIEWER, "List the types, with the objects that each can have."},
     {"GET", V5 "/kinds/{id}", kinds_read, VIEWER, "The JSON Schema of each object of a type."},
+
+    {"GET", V5 "/sources", targets_list, VIEWER, "List the sources.", SOURCES},
+    {"POST", V5 "/sources", targets_create, ADMINISTRATOR, "Create a source.", SOURCES, CHANGES},
+    {"GET", V5 "/sources/{id}", targets_read, VIEWER, "Show a source.", SOURCES},
+    {"PUT", V5 "/sources/{id}", targets_update, ADMINISTRATOR, "Replace a source.", SOURCES, CHANGES},
+    {"DELETE", V5 "/sources/{id}", targets_delete, ADMINISTRATOR, "Delete a source.", SOURCES, CHANGES},
+    {"PUT", V5 "/sources/{id}/enable/{enable}", targets_enable, ADMINISTRATOR, "Enable or disable a source.",
+     SOURCES, CHANGES},
+    {"POST", V5 "/sources/{id}/start", targets_start, ADMINISTRATOR, "Enable a source and dial now.", SOURCES,
+     CHANGES},
+    {"GET", V5 "/sources/{id}/metrics", metrics_of_source, VIEWER, "A source's counters."},
+    {"PUT", V5 "/sources/{id}/metrics/reset", metrics_reset_source, ADMINISTRATOR,
+     "Zero a source's counters."},
+    {"POST", V5 "/sources_probe", targets_probe, ADMINISTRATOR, "Check a source and try its connector.",
+     SOURCES},
+    {"GET", V5 "/sources_summary", targets_summarize, VIEWER, "Each source's status and rules.", SOURCES},
+    {"GET", V5 "/source_types", targets_types, VIEWER, "List the types of sources.", SOURCES},
 
     {"GET", V1 "/auth/users", users_v1_list, VIEWER, "List the users."},
     {"POST", V1 "/auth/users", users_v1_create, ADMINISTRATOR, "Create a user.", CHANGES},

@@ -95,3 +95,10 @@ bool topic_is_reserved(struct bytes name)
     struct bytes root = bytes_cut(&name, '/');
     return bytes_is(root, "$events") || bytes_is(root, "$bridges") || bytes_is(root, "$SYS");
 }
+
+struct bytes topic_without_share(struct bytes filter)
+{
+    for (int level = bytes_start(filter, BYTES("$share/")) ? 2 : 0; level > 0; level--)
+        bytes_cut(&filter, '/');
+    return filter;
+}

@@ -17,5 +17,7 @@ bool topic_matches(struct bytes filter, struct bytes name);
 /* Appends the filter that matches what both of these match. False if nothing does. */
 bool topic_intersect(struct bytes a, struct bytes b, struct buffer *out);
 
+struct bytes topic_without_share(struct bytes filter); /* of "$share/group/a/#", "a/#" */
+
 /* Under $events, $bridges or $SYS, where only Weir itself publishes. */
 bool topic_is_reserved(struct bytes name);

@@ -12,6 +12,7 @@
 #include "mqttd/feed/outlet.h"
 #include "mqttd/feed/republish.h"
 #include "mqttd/feed/rules.h"
+#include "mqttd/feed/sources.h"
 #include "mqttd/figures.h"
 #include "mqttd/journal.h"
 
@@ -117,6 +118,7 @@ static const struct method methods[] = {
     {"clients.read", admin_read_client},
     {"feed.block", block_feed},
     {"feed.listen", listen_for_tests},
+    {"feed.source", sources_feed},
     {"feed.tick", tick_feed},
     {"figures", report_figures},
     {"publish", admin_publish},

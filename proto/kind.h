@@ -19,8 +19,9 @@ struct kind {
     bool (*check_parameters)(const void *parameters, struct error *err);
     bool (*check_source)(const void *parameters, struct error *err);
 
-    bool ordered;   /* rows keep publish order, also across retries */
-    bool exclusive; /* it holds an identity or a local resource, so one worker at a time serves it */
+    bool ordered;       /* rows keep publish order, also across retries */
+    bool exclusive;     /* it holds an identity or a local resource, so one worker at a time serves it */
+    bool keeps_backlog; /* it is a queue, so its source leaves messages there while no rule reads them */
     /* Without a batch_size, up to this many rows that are already waiting go in one call. 0 means 1. */
     int64_t natural_batch;
 };

@@ -40,7 +40,12 @@ enum message_flag {
     /* Of a row: a stream sink has made what is to be sent. Its body is the bytes, its payload the target of a
      * request, and its user properties the headers. */
     ROW_RENDERED = 0x100,
+    /* It came from a source, which its topic names. Its properties are a publish record, with the topic,
+     * flags and properties that the sender gave it, and as payload a packed object of further columns. */
+    MESSAGE_BRIDGED = 0x1000,
 };
+
+#define BRIDGE_PREFIX "$bridges/" /* then the id of a source */
 
 struct origin {
     struct bytes clientid;

@@ -10,6 +10,7 @@
 #include "ruled/rules/definitions.h"
 #include "ruled/rules/ruleset.h"
 #include "ruled/rules/trial.h"
+#include "ruled/sources.h"
 #include "ruled/stream/calls.h"
 #include "ruled/stream/preview.h"
 #include "ruled/targets.h"
@@ -157,6 +158,8 @@ static const struct method methods[] = {
     {"definition.await", definitions_await},
     {"action.metrics", action_metrics},
     {"action.reset", reset_action},
+    {"source.metrics", targets_source_metrics},
+    {"source.reset", targets_source_reset},
     {"targets.status", targets_status},
     {"targets.check", targets_check},
     {"probe", targets_probe},
@@ -180,8 +183,10 @@ static void on_up(void *context, struct peer *peer)
 static void on_down(void *context, struct peer *peer)
 {
     (void)context;
-    if (peer->data)
-        worker_leave(peer);
+    if (!peer->data)
+        return;
+    worker_leave(peer);
+    sources_on_workers_changed();
 }
 
 static void on_record(void *context, struct peer *peer, const struct record *record)

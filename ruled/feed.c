@@ -307,6 +307,14 @@ void feed_close(void)
     mqttd = NULL;
 }
 
+void feed_call(const char *method, struct value arguments, reply_fn *done, void *context)
+{
+    if (mqttd)
+        peer_call(mqttd, method, arguments, done, context);
+    else
+        done(context, UNDEFINED, &(struct error){ERR_UNAVAILABLE, "mqttd is not running"});
+}
+
 bool feed_is_linked(void)
 {
     return mqttd != NULL;

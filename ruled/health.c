@@ -11,6 +11,7 @@ struct probe {
     struct node node;
 };
 
+static const struct error no_worker = {ERR_UNAVAILABLE, "no sinkd worker serves this connector"};
 static struct list probes; /* owns those under way, which a link that closes leaves unanswered */
 
 static const char *fault_of(const struct health *health)
@@ -28,6 +29,14 @@ static void update_alarm(const struct health *health)
         alarm_clear(health->alarm);
 }
 
+void health_note(struct health *health, const struct error *fault)
+{
+    timer_stop(&health->timer);
+    health->known = true;
+    health->fault = fault ? *fault : (struct error){0};
+    update_alarm(health);
+}
+
 static void on_answer(void *context, struct value result, const struct error *err)
 {
     (void)result;
@@ -38,11 +47,9 @@ static void on_answer(void *context, struct value result, const struct error *er
     if (!health)
         return;
     health->probe = NULL;
-    health->known = true;
-    health->fault = err ? *err : (struct error){0};
     if (!err && health->outbox)
         outbox_note_good_probe(health->outbox);
-    update_alarm(health);
+    health_note(health, err);
     timer_start(&health->timer, health->interval_ms);
 }
 
@@ -52,7 +59,7 @@ void health_ask_worker(struct bytes connector_id, struct value arguments, reply_
     if (worker)
         peer_call(worker, "probe", arguments, done, context);
     else
-        done(context, UNDEFINED, &(struct error){ERR_UNAVAILABLE, "no sinkd worker serves this connector"});
+        done(context, UNDEFINED, &no_worker);
 }
 
 void health_probe_now(struct health *health)
@@ -93,6 +100,23 @@ void health_watch(struct health *health, const char *alarm, struct bytes connect
         health_probe_now(health);
     else
         timer_start(&health->timer, FIRST_WAIT_MS);
+}
+
+static void on_no_worker(struct timer *timer)
+{
+    health_note(CONTAINER_OF(timer, health, timer), &no_worker);
+}
+
+void health_await(struct health *health, const char *alarm)
+{
+    health_release(health);
+    health->alarm = arena_copy(&health->arena, bytes_of(alarm)).data;
+    health->timer.run = on_no_worker;
+}
+
+void health_note_no_worker(struct health *health)
+{
+    timer_start(&health->timer, workers_count() ? 0 : FIRST_WAIT_MS);
 }
 
 void health_set_off(struct health *health, const char *reason)

@@ -22,9 +22,12 @@ struct health {
 /* Each of these forgets what was known. A health starts zeroed, and everything is copied. */
 void health_watch(struct health *health, const char *alarm, struct bytes connector_id, struct value arguments,
                   int64_t interval_ms);
+void health_await(struct health *health, const char *alarm); /* for what is not probed, but reports itself */
 void health_set_off(struct health *health, const char *reason);
 void health_release(struct health *health);
 
+void health_note(struct health *health, const struct error *fault); /* NULL: it is connected */
+void health_note_no_worker(struct health *health);
 void health_probe_now(struct health *health);
 /* `reason` stays the caller's, and is NULL once rows are delivered again. */
 void health_note_deliveries(struct health *health, const struct error *reason);

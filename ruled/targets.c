@@ -2,17 +2,19 @@
 
 #include "ruled/checkpoint.h"
 #include "ruled/patience.h"
+#include "ruled/sources.h"
 
 /* How long a question about one target waits for its first probe. */
 enum { FIRST_PROBE_WAIT_MS = 500 };
 
-/* A connector's or an action's object has one as its data. */
+/* A connector's, an action's or a source's object has one as its data. */
 struct target {
     struct object *object;
     struct health health;
     struct node stale;
     struct outbox *outbox;     /* an action's */
-    struct bytes connector_id; /* an action's, too */
+    struct bridge *bridge;     /* a source's */
+    struct bytes connector_id; /* of either */
 };
 
 static struct catalog *catalog;
@@ -39,16 +41,17 @@ static void remove_target(struct target *target)
     if (target->outbox)
         outbox_retire(target->outbox);
     outbox_drop(target->outbox);
+    bridge_free(target->bridge);
     health_release(&target->health);
     bytes_free(target->connector_id);
     free(target);
 }
 
-static void mark_actions_stale(struct bytes connector_id)
+static void mark_users_stale(struct bytes connector_id)
 {
     LIST_EACH(object, catalog_objects(catalog), object, node) {
         struct target *target = object->data;
-        if (target && target->outbox && bytes_equal(target->connector_id, connector_id))
+        if (target && target->connector_id.data && bytes_equal(target->connector_id, connector_id))
             mark_stale(target);
     }
 }
@@ -59,8 +62,8 @@ static void on_changed(void *context, struct object *object)
     if (bytes_is(object->key.kind, "connection") || bytes_is(object->key.kind, "endpoint"))
         return;
     bool is_action = bytes_is(object->key.kind, "action");
-    if (!is_action && catalog)
-        mark_actions_stale(object->key.id);
+    if (bytes_is(object->key.kind, "connector") && catalog)
+        mark_users_stale(object->key.id);
     if (!object->doc.data) {
         remove_target(TAKE(object->data));
         return;
@@ -68,6 +71,8 @@ static void on_changed(void *context, struct object *object)
     if (!object->data) {
         struct target *target = object->data = NEW(target);
         *target = (struct target){.object = object, .outbox = is_action ? outbox_hold(object->key.id) : NULL};
+        if (bytes_is(object->key.kind, "source"))
+            target->bridge = bridge_new(object->key.id, &target->health);
     }
     mark_stale(object->data);
 }
@@ -91,7 +96,7 @@ static void aim(struct target *target)
     SCOPED(arena) arena = {0};
     const struct object *object = target->object, *connector = object;
     struct value doc = object_value(object, &arena);
-    if (target->outbox) {
+    if (target->outbox || target->bridge) {
         bytes_free(target->connector_id);
         target->connector_id = bytes_copy(value_bytes(value_get(doc, "connector")));
         connector =
@@ -100,6 +105,8 @@ static void aim(struct target *target)
     struct destination to = {OUTBOX_STOPPED, kind_find(value_bytes(value_get(doc, "type"))),
                              .action = object->doc};
     struct value connector_doc = connector ? object_value(connector, &arena) : UNDEFINED;
+    const char *alarm = arena_printf(&arena, "%s_unavailable:%s", object->key.kind.data, object->key.id.data);
+    struct value source = UNDEFINED;
     struct error err;
 
     if (!resource_opts_load(value_get(doc, "resource_opts"), &arena, &to.options, &err) || !to.kind) {
@@ -110,12 +117,14 @@ static void aim(struct target *target)
         health_set_off(&target->health, "its connector does not exist");
     } else if (!is_enabled(doc) || !is_enabled(connector_doc)) {
         health_set_off(&target->health, is_enabled(doc) ? "its connector is disabled" : "it is disabled");
+    } else if (target->bridge) {
+        health_await(&target->health, alarm);
+        source = OBJECT(&arena, {"connector_id", value_string(connector->key.id)},
+                        {"connector", connector_doc}, {"source", doc});
     } else {
         to = (struct destination){OUTBOX_OPEN,    to.kind,     to.options,     connector->key.id,
                                   connector->doc, object->doc, pairing_of(doc)};
-        health_watch(&target->health,
-                     arena_printf(&arena, "%s_unavailable:%s", object->key.kind.data, object->key.id.data),
-                     to.connector_id,
+        health_watch(&target->health, alarm, to.connector_id,
                      OBJECT(&arena, {"connector_id", value_string(to.connector_id)},
                             {"connector", connector_doc}, {"action", target->outbox ? doc : UNDEFINED}),
                      to.options.health_check_interval.ms);
@@ -123,10 +132,19 @@ static void aim(struct target *target)
     }
     if (target->outbox)
         outbox_aim(target->outbox, &to);
+    if (target->bridge)
+        bridge_aim(target->bridge, to.kind, source);
 }
 
+/* Sources go first, since they decide how their connector dials. */
 static void aim_stale(void)
 {
+    LIST_EACH(target, &stale, target, stale) {
+        if (target->bridge) {
+            list_remove(&stale, &target->stale);
+            aim(target);
+        }
+    }
     LIST_EACH(target, &stale, target, stale) {
         list_remove(&stale, &target->stale);
         aim(target);
@@ -138,7 +156,7 @@ bool targets_open(struct error *err)
     catalog = catalog_open("targets", checkpoint_store(), on_changed, NULL, err);
     SCOPED(arena) arena = {0};
     struct bytes heard;
-    if (!catalog || !checkpoint_recall("targets_known", &arena, &heard, err))
+    if (!catalog || !sources_open(err) || !checkpoint_recall("targets_known", &arena, &heard, err))
         return false;
     aim_stale();
     known = heard.len && !store_was_damaged(checkpoint_store());
@@ -186,6 +204,7 @@ void targets_on_trouble(struct outbox *outbox)
 
 void targets_on_workers_changed(void)
 {
+    sources_on_workers_changed();
     LIST_EACH(object, catalog_objects(catalog), object, node) {
         struct target *target = object->data;
         if (target && !health_is_good(&target->health))
@@ -198,6 +217,13 @@ static struct target *target_named(struct value arguments)
     return find_target(value_bytes(value_get(arguments, "kind")), value_bytes(value_get(arguments, "id")));
 }
 
+static struct value describe(const struct target *target, struct arena *arena)
+{
+    struct value status = health_describe(&target->health, arena);
+    const char *hold_up = health_is_good(&target->health) ? bridge_hold_up(target->bridge) : NULL;
+    return hold_up ? value_with(arena, status, "status_reason", value_text(hold_up)) : status;
+}
+
 static bool answer_status(struct call *call, struct value arguments, uint64_t mark, bool last_chance)
 {
     (void)mark;
@@ -206,12 +232,11 @@ static bool answer_status(struct call *call, struct value arguments, uint64_t ma
         return false;
     struct builder statuses = builder_object(call_arena(call));
     if (one)
-        builder_append(&statuses, one->object->key.id, health_describe(&one->health, statuses.arena));
+        builder_append(&statuses, one->object->key.id, describe(one, statuses.arena));
     if (!value_is_set(value_get(arguments, "id"))) {
         LIST_EACH(object, catalog_objects(catalog), object, node)
             if (object->data && bytes_equal(object->key.kind, value_bytes(value_get(arguments, "kind"))))
-                builder_append(&statuses, object->key.id,
-                               health_describe(&((struct target *)object->data)->health, statuses.arena));
+                builder_append(&statuses, object->key.id, describe(object->data, statuses.arena));
     }
     call_reply(call, statuses.value);
     return true;
@@ -228,10 +253,10 @@ void targets_check(void *context, struct call *call, struct value arguments)
 {
     (void)context;
     struct target *target = target_named(arguments);
-    if (target && target->health.known) {
+    if (target && target->health.known && !(target->bridge && health_is_good(&target->health))) {
         mark_stale(target);
-        if (!target->outbox)
-            mark_actions_stale(target->object->key.id);
+        if (!target->connector_id.data)
+            mark_users_stale(target->object->key.id);
         aim_stale();
     }
     call_reply(call, UNDEFINED);
@@ -241,4 +266,32 @@ void targets_probe(void *context, struct call *call, struct value arguments)
 {
     (void)context;
     health_ask_worker(value_bytes(value_get(arguments, "connector_id")), arguments, call_relay, call);
+}
+
+const char *targets_source_trouble(struct bytes id)
+{
+    const struct target *target = find_target(BYTES("source"), id);
+    return !target || !target->health.known  ? "connecting"
+           : health_is_good(&target->health) ? NULL
+                                             : target->health.fault.message;
+}
+
+static struct bridge *bridge_named(struct value arguments)
+{
+    struct target *target = find_target(BYTES("source"), value_bytes(value_get(arguments, "id")));
+    return target ? target->bridge : NULL;
+}
+
+void targets_source_metrics(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    struct arena *arena = call_arena(call);
+    call_reply(call, OBJECT(arena, {"metrics", bridge_metrics(bridge_named(arguments), arena)}));
+}
+
+void targets_source_reset(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    bridge_reset(bridge_named(arguments));
+    call_reply(call, UNDEFINED);
 }

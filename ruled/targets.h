@@ -1,5 +1,5 @@
-/* targets: the connectors and actions that apid has defined. It aims each action's outbox and watches its
- * health. */
+/* targets: the connectors, actions and sources that apid has defined. It aims each action's outbox and
+ * watches its health. */
 #pragma once
 
 #include "proto/catalog.h"
@@ -16,9 +16,13 @@ const struct health *targets_health(const struct object *object); /* of a connec
  * actions would only seem to be missing. */
 bool targets_are_known(void);
 
+const char *targets_source_trouble(struct bytes id); /* NULL if it is connected */
+
 void targets_on_trouble(struct outbox *outbox);
 void targets_on_workers_changed(void);
 
 void targets_status(void *context, struct call *call, struct value arguments);
 void targets_check(void *context, struct call *call, struct value arguments);
 void targets_probe(void *context, struct call *call, struct value arguments);
+void targets_source_metrics(void *context, struct call *call, struct value arguments);
+void targets_source_reset(void *context, struct call *call, struct value arguments);

@@ -9,6 +9,7 @@
 #include "sinkd/guard.h"
 #include "sinkd/lease.h"
 #include "sinkd/probe.h"
+#include "sinkd/sources.h"
 #include "sinkd/target.h"
 
 enum { STOP_MS = 2000 };
@@ -28,6 +29,7 @@ static void on_down(void *context, struct peer *peer)
     (void)context, (void)peer;
     log_info("lost ruled; its rows go back to it");
     leases_abandon();
+    sources_stop_all();
     targets_forget_all();
 }
 
@@ -75,7 +77,13 @@ static bool load_keys(const struct sinkd_settings *settings, struct link_options
 
 static bool start(const struct settings *settings, const char *instance, struct error *err)
 {
-    static const struct method methods[] = {{"probe", probe_start}, {0}};
+    static const struct method methods[] = {
+        {"probe", probe_start},
+        {"source.read", sources_read},
+        {"source.start", sources_start},
+        {"source.stop", sources_stop},
+        {0},
+    };
     const char *name = instance ? instance : default_name();
     struct link_options options = {
         .role = ROLE_SINKD,
@@ -99,6 +107,7 @@ static bool start(const struct settings *settings, const char *instance, struct 
 static void leave(void)
 {
     leases_abandon();
+    sources_stop_all();
     link_free(TAKE(ruled));
     loop_stop();
 }

@@ -97,6 +97,22 @@ struct sink *sink_open(struct bytes connector_id, struct value connector, struct
     return TAKE(sink);
 }
 
+struct sink *sink_open_source(struct bytes connector_id, struct value connector, struct value source,
+                              struct error *err)
+{
+    AUTO(sink) sink = sink_open(connector_id, connector, UNDEFINED, err);
+    if (!sink)
+        return NULL;
+    const struct kind *kind = kind_find(value_bytes(value_get(connector, "type")));
+    struct resolver resolver = {secrets_reach, &sink->arena, &sink->secrets};
+    struct value parameters = value_get(source, "parameters");
+    if (!sink->connector->driver->source)
+        error_set(err, ERR_UNAVAILABLE, "this worker knows no source of type %s", kind->names[0]);
+    else if (resolve_secrets(&resolver, kind->source_fields, &parameters, err))
+        sink->action = kind_load_source(kind, parameters, &sink->arena, err);
+    return sink->action ? TAKE(sink) : NULL;
+}
+
 struct sink *sink_share(struct sink *sink)
 {
     sink->users++;

@@ -36,6 +36,9 @@ void sinks_start(const struct secrets_settings *reach);
 /* Reads the documents' secrets afresh. `action` may be undefined. NULL and *err on failure. */
 struct sink *sink_open(struct bytes connector_id, struct value connector, struct value action,
                        struct error *err);
+/* The same for a source's document. The sink's .action is then the kind's struct of its parameters. */
+struct sink *sink_open_source(struct bytes connector_id, struct value connector, struct value source,
+                              struct error *err);
 struct sink *sink_share(struct sink *sink);
 void sink_free(struct sink *sink); /* one user's share; accepts NULL. Not from within a driver */
 DEFINE_CLEANUP(sink);

@@ -17,7 +17,7 @@ struct source_driver {
     /* The next `count` messages, in the order of source_add(), are on mqttd's disk: acknowledge them to their
      * sender now. `tag` is that of the last. May be NULL, where a sender takes no acknowledgement. */
     void (*committed)(void *state, size_t count, uint64_t tag);
-    /* source_has_room() is true again. */
+    /* source_has_room() is true again. May be NULL. */
     void (*resume)(void *state);
     /* The wait after source_down() is over: dial now. May be NULL, where a library dials again by itself. */
     void (*redial)(void *state);
@@ -26,18 +26,25 @@ struct source_driver {
     void (*stop)(void *state);
 };
 
+struct mqtt_publish;
+
 /* One message from outside. All of it is copied. */
 struct arrival {
     struct bytes payload;
     struct bytes topic;   /* the sender's name for where it came from, if it has one */
     struct value columns; /* an object of further columns for rules, such as a key or headers; or undefined */
     uint64_t tag;         /* the driver's own, such as a delivery tag; it comes back in committed() */
+    const struct mqtt_publish *publish; /* from MQTT only: for its QoS, flags and properties */
 };
 
 /* Always takes the message. A driver stops reading while there is no room, and goes on at resume(); what it
- * has already read, up to a prefetch or a batch, it may still add. */
+ * has already read, up to a prefetch or a batch, it may still add. The one exception is a publish at
+ * QoS 0: without room it is dropped, and committed() does not count it. */
 void source_add(struct source *source, const struct arrival *arrival);
 bool source_has_room(const struct source *source);
+
+/* The same for all sources of a connector, on every worker and after every start; another node's differs. */
+uint64_t source_identity(const struct source *source);
 
 /* The source's status is "connecting" until one of these is called. */
 void source_up(struct source *source);

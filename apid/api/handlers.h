@@ -45,7 +45,8 @@ handler_fn messages_publish, messages_publish_many, retained_list, retained_clea
     retained_delete;
 
 /* metrics.c */
-handler_fn metrics_of_rule, metrics_reset_rule, metrics_of_action, metrics_reset_action;
+handler_fn metrics_of_rule, metrics_reset_rule, metrics_of_action, metrics_reset_action, metrics_of_source,
+    metrics_reset_source;
 
 /* node.c */
 handler_fn node_health, node_status, node_describe, node_workers, node_engine_read, node_engine_update;

@@ -1,4 +1,4 @@
-/* The counters of rules and actions, read live from ruled. */
+/* The counters of rules, actions and sources, read live from ruled. */
 #include "apid/api/handlers.h"
 #include "apid/daemons.h"
 #include "apid/model/rule.h"
@@ -51,4 +51,23 @@ bool metrics_of_action(struct request *request)
 bool metrics_reset_action(struct request *request)
 {
     return ask_about_action(request, "action.reset", reply_done);
+}
+
+static bool ask_about_source(struct request *request, const char *method, result_fn *then)
+{
+    const struct object *source = target_find(OBJECT_SOURCE, request_id(request), &request->err);
+    return source &&
+           ask(request, ROLE_RULED, method,
+               OBJECT(&request->arena, {"id", value_string(arena_copy(&request->arena, source->key.id))}),
+               then);
+}
+
+bool metrics_of_source(struct request *request)
+{
+    return ask_about_source(request, "source.metrics", show);
+}
+
+bool metrics_reset_source(struct request *request)
+{
+    return ask_about_source(request, "source.reset", reply_done);
 }

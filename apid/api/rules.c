@@ -110,7 +110,7 @@ bool rules_delete(struct request *request)
 }
 
 struct filter {
-    const char *enable, *from, *match_from, *like_id, *like_from, *like_description, *action, *ns;
+    const char *enable, *from, *match_from, *like_id, *like_from, *like_description, *action, *source, *ns;
     bool only_global;
 };
 
@@ -128,6 +128,7 @@ static const struct field filter_fields[] = {
     FIELD(filter, like_from, .doc = "Only rules that read a filter which contains this."),
     FIELD(filter, like_description, .doc = "Only rules whose description contains this."),
     FIELD(filter, action, .doc = "Only rules that use this action."),
+    FIELD(filter, source, .doc = "Only rules that read this source, given as type:name."),
     FIELD(filter, ns, .check = tenant_check, .doc = "Only this tenant's rules."),
     FIELD(filter, only_global, .doc = "Only the default tenant's rules."),
     {0},
@@ -155,6 +156,7 @@ static bool passes(const struct filter *filter, struct bytes id, struct value do
            is_like(value_bytes(value_get(doc, "description")), filter->like_description) &&
            any_source(doc, bytes_equal, filter->from) && any_source(doc, bytes_contain, filter->like_from) &&
            any_source(doc, topic_matches, filter->match_from) &&
+           any_source(doc, bytes_equal, filter->source) &&
            (!filter->action || rule_uses_action(doc, bytes_of(filter->action)));
 }
 
@@ -166,6 +168,7 @@ bool rules_list(struct request *request)
     if (!page_open(request, &page, filter_fields, &filter))
         return false;
     filter.action = target_action_id(arena, filter.action);
+    filter.source = filter.source ? arena_printf(arena, BRIDGE_PREFIX "%s", filter.source) : NULL;
 
     SCOPED(arena) scratch = {0};
     CONFIG_EACH(rule, OBJECT_RULE) {

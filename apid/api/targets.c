@@ -1,4 +1,4 @@
-/* /api/v5/connectors and /api/v5/actions, which differ in little but the route's subject. */
+/* /api/v5/connectors, /actions and /sources, which differ in little but the route's subject. */
 #include "apid/api/handlers.h"
 #include "apid/daemons.h"
 #include "apid/model/rule.h"
@@ -14,7 +14,7 @@ static enum object_kind subject(const struct request *request)
 /* What uses a target of the request's kind. */
 static const char *users_name(const struct request *request)
 {
-    return subject(request) == OBJECT_ACTION ? "rules" : "actions";
+    return subject(request) == OBJECT_CONNECTOR ? "actions" : "rules";
 }
 
 /* The request's state is the target that it is about. */
@@ -40,7 +40,7 @@ static struct target *target_of_body(struct request *request, struct value body)
     struct target *target = new_target(request);
     body = without_members(&request->arena, body,
                            CHOICES("id", "status", "status_reason", "node_status", users_name(request),
-                                   "created_at", "last_modified_at"));
+                                   "sources", "created_at", "last_modified_at"));
     return target_from_body(&request->arena, subject(request), body, target, &request->err) ? target : NULL;
 }
 
@@ -53,6 +53,11 @@ static bool ask_about(struct request *request, const char *method, result_fn *th
     return ask_briefly(request, ROLE_RULED, method, arguments, then);
 }
 
+static struct value sources_of(struct request *request, struct bytes id)
+{
+    return subject(request) == OBJECT_CONNECTOR ? uses_by_sources(&request->arena, id) : UNDEFINED;
+}
+
 static struct value show(struct request *request, struct target target, struct value statuses)
 {
     struct arena *arena = &request->arena;
@@ -63,7 +68,8 @@ static struct value show(struct request *request, struct target target, struct v
     struct value *node = ARENA_NEW(arena, value);
     *node = value_with(arena, state, "node", value_text(request->settings->node.id));
     struct value links = OBJECT(arena, {"id", value_string(target.id)}, {"node_status", value_array(node, 1)},
-                                {users_name(request), uses_of(arena, subject(request), target.id)});
+                                {users_name(request), uses_of(arena, subject(request), target.id)},
+                                {"sources", sources_of(request, target.id)});
     return with_members(arena, target_show(arena, subject(request), target.doc),
                         with_members(arena, state, links));
 }
@@ -123,7 +129,8 @@ bool targets_types(struct request *request)
     struct builder names = builder_array(&request->arena);
     for (const struct kind *const *kind = kinds; *kind; kind++)
         for (const char *const *name = (*kind)->names; *name; name++)
-            builder_add(&names, value_text(*name));
+            if (subject(request) != OBJECT_SOURCE || (*kind)->source_fields)
+                builder_add(&names, value_text(*name));
     return reply(request, 200, names.value);
 }
 
@@ -174,14 +181,14 @@ static const struct field removal_fields[] = {
     {0},
 };
 
-static bool refuse_removal(struct request *request, const struct target *target, struct value users)
+static bool refuse_removal(struct request *request, const struct target *target, const char *name,
+                           struct value users)
 {
-    const char *message =
-        arena_printf(&request->arena, "%s is used by the %s listed; change or delete them first",
-                     target->id.data, users_name(request));
+    const char *message = arena_printf(
+        &request->arena, "%s is used by the %s listed; change or delete them first", target->id.data, name);
     return reply(request, 400,
                  OBJECT(&request->arena, {"code", value_text("BAD_REQUEST")},
-                        {"message", value_text(message)}, {users_name(request), users}));
+                        {"message", value_text(message)}, {name, users}));
 }
 
 bool targets_delete(struct request *request)
@@ -194,8 +201,10 @@ bool targets_delete(struct request *request)
         return false;
     struct value users = uses_of(arena, subject(request), target->id);
     if (users.len && (subject(request) == OBJECT_CONNECTOR || !removal.also_delete_dep_actions))
-        return refuse_removal(request, target, users);
-    EACH_ITEM(id, users) {
+        return refuse_removal(request, target, users_name(request), users);
+    if (sources_of(request, target->id).len)
+        return refuse_removal(request, target, "sources", sources_of(request, target->id));
+    EACH_ITEM(id, subject(request) == OBJECT_ACTION ? users : UNDEFINED) {
         struct value rule = object_value(config_find(OBJECT_RULE, value_bytes(*id)), arena);
         config_stage(OBJECT_RULE, value_bytes(*id), rule_without_action(arena, rule, target->id));
     }
@@ -252,7 +261,7 @@ bool targets_probe(struct request *request)
     if (!target)
         return false;
     struct target connector = *target;
-    if (subject(request) == OBJECT_ACTION) {
+    if (subject(request) != OBJECT_CONNECTOR) {
         connector.id = value_bytes(value_get(target->doc, "connector"));
         const struct object *stored = target_find(OBJECT_CONNECTOR, connector.id, &request->err);
         if (!stored)

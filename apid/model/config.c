@@ -17,17 +17,12 @@ static const struct {
     const char *name;
     enum catalog_id catalog;
 } object_kinds[] = {
-    [OBJECT_RULE] = {"rule", RULES},
-    [OBJECT_CONNECTOR] = {"connector", TARGETS},
-    [OBJECT_ACTION] = {"action", TARGETS},
-    [OBJECT_COUNTER] = {"counter", OWN},
-    [OBJECT_KEY] = {"key", OWN},
-    [OBJECT_TENANT] = {"tenant", ACCESS},
-    [OBJECT_USER] = {"user", ACCESS},
-    [OBJECT_ACL] = {"acl", ACCESS},
-    [OBJECT_STREAM] = {"stream", RULES},
-    [OBJECT_SETTINGS] = {"settings", OWN},
-    [OBJECT_DEFINITION] = {"definition", RULES},
+    [OBJECT_RULE] = {"rule", RULES},       [OBJECT_CONNECTOR] = {"connector", TARGETS},
+    [OBJECT_ACTION] = {"action", TARGETS}, [OBJECT_SOURCE] = {"source", TARGETS},
+    [OBJECT_COUNTER] = {"counter", OWN},   [OBJECT_KEY] = {"key", OWN},
+    [OBJECT_TENANT] = {"tenant", ACCESS},  [OBJECT_USER] = {"user", ACCESS},
+    [OBJECT_ACL] = {"acl", ACCESS},        [OBJECT_STREAM] = {"stream", RULES},
+    [OBJECT_SETTINGS] = {"settings", OWN}, [OBJECT_DEFINITION] = {"definition", RULES},
 };
 
 static struct store *store;

@@ -17,6 +17,7 @@ enum object_kind {
     OBJECT_STREAM,
     OBJECT_SETTINGS,
     OBJECT_DEFINITION,
+    OBJECT_SOURCE,
 };
 const char *object_kind_name(enum object_kind kind);
 

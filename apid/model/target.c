@@ -19,7 +19,8 @@ bool target_is_v1(struct bytes id)
 
 bool target_is_v5(struct bytes id)
 {
-    return !target_is_v1(id) && !bytes_start(id, BYTES(PRIVATE_PREFIX));
+    return !target_is_v1(id) && !bytes_start(id, BYTES(PRIVATE_PREFIX)) &&
+           !bytes_start(id, BYTES(STREAM_PREFIX));
 }
 
 static struct bytes id_of(struct arena *arena, const struct kind *type, struct bytes name)
@@ -108,7 +109,8 @@ static const struct field *secret_fields(struct arena *arena, enum object_kind k
     if (!type || kind == OBJECT_CONNECTOR)
         return type ? type->connector_fields : NULL;
     struct field *rows = arena_zalloc(arena, 2 * sizeof(*rows));
-    rows[0] = (struct field){.name = "parameters", .fields = type->parameter_fields};
+    rows[0] = (struct field){.name = "parameters",
+                             .fields = kind == OBJECT_SOURCE ? type->source_fields : type->parameter_fields};
     return rows;
 }
 
@@ -117,14 +119,22 @@ static bool is_health_option(struct bytes name)
     return bytes_start(name, BYTES("health_check_"));
 }
 
-static bool check_connector_opts(struct value opts, struct error *err)
+static bool check_health_opts(enum object_kind kind, struct value opts, struct error *err)
 {
     EACH_MEMBER(member, opts)
         if (!is_health_option(member->key))
             return error_set(err, ERR_INVALID,
-                             "resource_opts.%.*s: a connector takes only the health_check_ options",
-                             SHOW(bytes_head(member->key, 128)));
+                             "resource_opts.%.*s: a %s takes only the health_check_ options",
+                             SHOW(bytes_head(member->key, 128)), object_kind_name(kind));
     return true;
+}
+
+static bool check_source(struct arena *arena, const struct kind *type, struct value doc, struct error *err)
+{
+    if (!type->source_fields)
+        return error_set(err, ERR_INVALID, "type: %s brings no messages in; see /api/v5/source_types",
+                         type->names[0]);
+    return kind_load_source(type, value_get(doc, "parameters"), arena, err) != NULL;
 }
 
 bool target_check(struct arena *arena, enum object_kind kind, struct value doc, struct error *err)
@@ -135,10 +145,12 @@ bool target_check(struct arena *arena, enum object_kind kind, struct value doc, 
     if (!type)
         return false;
     bool valid = kind == OBJECT_CONNECTOR
-                     ? kind_load_connector(type, value_get(doc, "config"), arena, err) &&
-                           check_connector_opts(opts, err)
+                     ? kind_load_connector(type, value_get(doc, "config"), arena, err) != NULL
+                 : kind == OBJECT_SOURCE
+                     ? check_source(arena, type, doc, err)
                      : kind_load_parameters(type, value_get(doc, "parameters"), arena, err) != NULL;
-    return valid && resource_opts_load(opts, arena, &loaded, err);
+    return valid && (kind == OBJECT_ACTION || check_health_opts(kind, opts, err)) &&
+           resource_opts_load(opts, arena, &loaded, err);
 }
 
 /* A connector that does not exist yet may be named; one of another type may not. */
@@ -153,7 +165,7 @@ static bool link_connector(struct arena *arena, const struct kind *type, struct 
         return error_prefix(err, "connector");
     if (has_type ? kind_find(prefix) != type
                  : !config_find(OBJECT_CONNECTOR, id) && target_find(OBJECT_CONNECTOR, given, err))
-        return error_set(err, ERR_INVALID, "connector: \"%.*s\" is not of the action's type, %s", SHOW(given),
+        return error_set(err, ERR_INVALID, "connector: \"%.*s\" is not of the same type, %s", SHOW(given),
                          type->names[0]);
     *doc = value_with(arena, *doc, "connector", value_string(id));
     return true;

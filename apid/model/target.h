@@ -1,4 +1,4 @@
-/* target: connectors and actions, from what a user gave to the document that is stored, and back.
+/* target: connectors, actions and sources, from what a user gave to the document that is stored, and back.
  *
  * The id is "type:name", with the type by its own name; a v1 connector's is "connector:name". Beside what
  * daemons read, a document keeps what the user wrote as `given`. */
@@ -17,6 +17,7 @@ bool target_is_v1(struct bytes id);
 
 /* Starts the ids of those that belong to a stream rule's sink. */
 #define PRIVATE_PREFIX "sink:"
+#define STREAM_PREFIX "stream:"     /* and of those that belong to a stream */
 bool target_is_v5(struct bytes id); /* neither v1 nor private */
 
 /* By "type:name", with any name of the type, or by a name that only one type has. It finds no v1 connector.

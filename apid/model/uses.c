@@ -18,7 +18,8 @@ struct use {
     struct use *next;
 };
 
-static struct map named_actions, named_connectors;
+static struct map named_actions, named_sources;
+static struct map named_connectors, connectors_of_sources;
 static size_t action_count;
 
 static void add_use(struct object *user, struct map *index, struct bytes id)
@@ -67,7 +68,11 @@ void uses_update(void *context, struct object *object)
     uses_forget(object);
     SCOPED(arena) arena = {0};
     struct value doc = object->doc.data ? object_value(object, &arena) : UNDEFINED;
-    add_use(object, &named_connectors, value_bytes(value_get(doc, "connector")));
+    add_use(object, bytes_is(object->key.kind, "source") ? &connectors_of_sources : &named_connectors,
+            value_bytes(value_get(doc, "connector")));
+    EACH_ITEM(filter, value_get(doc, "from"))
+        if (bytes_start(value_bytes(*filter), BYTES(BRIDGE_PREFIX)))
+            add_use(object, &named_sources, bytes_skip(value_bytes(*filter), strlen(BRIDGE_PREFIX)));
     EACH_ITEM(action, value_get(doc, "actions"))
         add_use(object, &named_actions, value_bytes(value_get(*action, "action")));
 
@@ -80,14 +85,28 @@ void uses_update(void *context, struct object *object)
         alarm_clear("action_limit_exceeded");
 }
 
-struct value uses_of(struct arena *arena, enum object_kind kind, struct bytes id)
+static struct value users_in(struct arena *arena, const struct map *index, struct bytes id)
 {
     struct builder ids = builder_array(arena);
-    struct named *named = MAP_GET(kind == OBJECT_ACTION ? &named_actions : &named_connectors, id, named, id);
+    struct named *named = MAP_GET(index, id, named, id);
     if (named)
         LIST_EACH(use, &named->uses, use, node)
             builder_add(&ids, value_string(arena_copy(arena, use->user->key.id)));
     return ids.value;
+}
+
+struct value uses_of(struct arena *arena, enum object_kind kind, struct bytes id)
+{
+    return users_in(arena,
+                    kind == OBJECT_ACTION   ? &named_actions
+                    : kind == OBJECT_SOURCE ? &named_sources
+                                            : &named_connectors,
+                    id);
+}
+
+struct value uses_by_sources(struct arena *arena, struct bytes connector_id)
+{
+    return users_in(arena, &connectors_of_sources, connector_id);
 }
 
 size_t uses_action_count(void)

@@ -11,7 +11,8 @@ enum { MAX_ACTIONS = 1024 };
 void uses_update(void *context, struct object *object);
 void uses_forget(struct object *object);
 
-/* An array of the ids of the objects that name this action or connector. */
+/* Arrays of ids: the rules that name an action or a source, or a connector's actions; and its sources. */
 struct value uses_of(struct arena *arena, enum object_kind kind, struct bytes id);
+struct value uses_by_sources(struct arena *arena, struct bytes connector_id);
 
 size_t uses_action_count(void);

@@ -7,12 +7,14 @@
 #include "apid/stream/documents.h"
 #include "apid/stream/named.h"
 #include "apid/stream/sinks.h"
+#include "apid/stream/sources.h"
 #include "common/json.h"
 
 struct pending {
     struct bytes id;
     struct value doc;
     bool is_complete;
+    struct sink_target source; /* of a stream that a worker reads */
     struct node node;
 };
 
@@ -62,6 +64,7 @@ static struct pending *put(enum object_kind kind, struct bytes id, struct value 
         list_append(&pendings_of(kind)->all, &pending->node);
     }
     pending->doc = doc;
+    pending->source.kind = NULL;
     pending->is_complete = !value_is_set(doc);
     return pending;
 }
@@ -115,8 +118,12 @@ static bool is_as_stored(const struct pending *stream)
 
 static bool complete_stream(struct pending *stream)
 {
+    struct bytes datasource = stream_option(stream->doc, "DATASOURCE");
     struct value settings;
-    if (!named_resolve_source(change.arena, stream->doc, &settings, &change.request->err))
+    if (!named_resolve_source(change.arena, stream->doc, &settings, &change.request->err) ||
+        !stream_source_make(change.request, stream->id, stream_type(change.arena, stream->doc),
+                            datasource.data ? value_string(datasource) : UNDEFINED, &settings,
+                            &stream->source))
         return false;
     stream->doc = value_with(change.arena, stream->doc, "settings", settings);
     stream->is_complete = is_as_stored(stream);
@@ -274,8 +281,10 @@ static bool stage_and_commit(struct request *request)
         config_stage(OBJECT_DEFINITION, definition->id, definition->doc);
     LIST_EACH(settings, &change.settings.all, pending, node)
         config_stage(OBJECT_SETTINGS, settings->id, settings->doc);
-    LIST_EACH(stream, &change.streams.all, pending, node)
+    LIST_EACH(stream, &change.streams.all, pending, node) {
+        stream_source_stage(request, stream->id, &stream->source);
         config_stage(OBJECT_STREAM, stream->id, stream->doc);
+    }
     LIST_EACH(rule, &change.rules.all, pending, node) {
         sinks_stage(request, rule->id, rule->doc);
         config_stage(OBJECT_RULE, rule->id, rule->doc);

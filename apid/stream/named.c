@@ -5,6 +5,7 @@
 #include "apid/stream/change.h"
 #include "apid/stream/documents.h"
 #include "apid/stream/handlers.h"
+#include "apid/stream/sources.h"
 #include "common/json.h"
 
 /* Connections of all types share their names. */
@@ -61,8 +62,7 @@ bool named_resolve_source(struct arena *arena, struct value stream, struct value
     struct value connection = selector.len ? connection_props(arena, type, selector) : UNDEFINED;
     if (selector.len && !value_is_set(connection))
         return error_set(err, ERR_INVALID, "connectionSelector: there is no connection %.*s", SHOW(selector));
-    given = with_members(arena, value_with(arena, given, "connectionSelector", UNDEFINED), connection);
-    *settings = mask_secrets(arena, NULL, given); /* no source needs one */
+    *settings = with_members(arena, value_with(arena, given, "connectionSelector", UNDEFINED), connection);
     return true;
 }
 
@@ -145,7 +145,7 @@ bool named_update(struct request *request)
 {
     struct bytes group = group_of_path(request), type = type_of_path(request);
     change_begin(request, NULL);
-    if (bytes_equal(group, SOURCE_SETTINGS))
+    if (bytes_equal(group, SOURCE_SETTINGS) && !stream_source_is_for_worker(request, type, request->body))
         change_try_source(
             type, mask_secrets(&request->arena, NULL,
                                value_with(&request->arena, request->body, "connectionSelector", UNDEFINED)));

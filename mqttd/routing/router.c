@@ -217,6 +217,32 @@ enum routing router_publish(struct publication *publication)
     return audience.rules || audience.recipients.count ? ROUTED : ROUTED_TO_NOBODY;
 }
 
+static void add_watches(void *context, void *first)
+{
+    (void)context;
+    for (struct interest *each = first; each; each = LIST_ITEM(each->node.next, interest, node))
+        if (each->kind == INTEREST_WATCH)
+            add_watch(CONTAINER_OF(each, watch, interest));
+}
+
+enum routing router_feed(struct publication *publication)
+{
+    audience.publication = publication;
+    audience.rules = audience.blocked_rules = false;
+    trie_match_name(&publication->tenant->filters, publication->parcel.message.topic, add_watches, NULL);
+    if (!audience.rules)
+        return ROUTED_TO_NOBODY;
+    bool durable = parcel_qos(&publication->parcel);
+    enum routing routing = find_room(publication, durable);
+    if (routing != ROUTED || !audience.rules)
+        return routing;
+    feed_add(&publication->parcel.message);
+    if (durable)
+        journal_ask();
+    publication->durable = durable;
+    return ROUTED;
+}
+
 struct replay {
     struct session *session;
     struct offer offer;

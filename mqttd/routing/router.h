@@ -26,6 +26,7 @@ enum routing {
 };
 
 enum routing router_publish(struct publication *publication);
+enum routing router_feed(struct publication *publication); /* the same, to the rules alone */
 
 /* Queues the retained messages that a new subscription matches, to leave after the commit `ticket`. */
 void router_replay(struct session *session, struct bytes filter, uint8_t qos, uint32_t identifier,

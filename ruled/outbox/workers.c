@@ -168,6 +168,14 @@ struct peer *workers_peer_for(struct bytes connector_id)
     return NULL;
 }
 
+bool workers_hold(const struct peer *peer)
+{
+    LIST_EACH(worker, &workers, worker, node)
+        if (worker->peer == peer)
+            return true;
+    return false;
+}
+
 size_t workers_count(void)
 {
     size_t count = 0;

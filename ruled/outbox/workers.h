@@ -39,5 +39,6 @@ void workers_forget(struct outbox *outbox);
 
 /* One that may be asked about a connector, or NULL. */
 struct peer *workers_peer_for(struct bytes connector_id);
+bool workers_hold(const struct peer *peer); /* false once it has left; it is only compared */
 size_t workers_count(void);
 struct value workers_describe(struct arena *arena);

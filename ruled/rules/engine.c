@@ -29,9 +29,27 @@ static int64_t feed_time, steady_time, next_due = FOREVER;
 /* One per depth, so that a wide chain needs no more memory than one path of it. */
 static struct arena arenas[MOST_HOPS + 2];
 
+static __attribute__((noinline)) void open_envelope(struct input *input)
+{
+    struct message *sent = arena_alloc(input->arena, sizeof(*sent));
+    *sent = *input->message;
+    struct record envelope;
+    if (!record_read(&sent->properties, &envelope) || envelope.type != RECORD_PUBLISH)
+        envelope.publish = (struct message){0};
+    sent->topic = envelope.publish.topic.len ? envelope.publish.topic : sent->topic;
+    sent->flags = envelope.publish.flags & (MESSAGE_QOS | MESSAGE_RETAIN | MESSAGE_DUP);
+    sent->properties = envelope.publish.properties;
+    input->bridge_columns = envelope.publish.payload;
+    input->bridged = input->message;
+    input->message = sent;
+}
+
 struct input engine_input(const struct message *message, struct arena *arena)
 {
-    return (struct input){.message = message, .arena = arena, .node = node_id, .secret = secret};
+    struct input input = {.message = message, .arena = arena, .node = node_id, .secret = secret};
+    if (message->flags & MESSAGE_BRIDGED)
+        open_envelope(&input);
+    return input;
 }
 
 static void count_failure(const struct rule *rule, const struct message *message, const struct error *err)
@@ -138,7 +156,7 @@ static void meet_rule(struct hop *hop, struct rule *rule)
         count->no_result++;
     if (rule->state) {
         rule->state->busy = false;
-        state_note(rule->state, hop->input.message);
+        state_note(rule->state, input_as_fed(&hop->input));
         watch_deadline(rule->state);
     }
 }

@@ -100,7 +100,7 @@ static struct value read_time(struct run *run, const struct message *message)
 static struct value read_event(struct run *run, const struct message *message)
 {
     if (!is_event(run))
-        return value_text("message.publish");
+        return run->input->bridged ? value_string(run->input->bridged->topic) : value_text("message.publish");
     struct bytes rest = message->topic, name;
     do
         name = bytes_cut(&rest, '/');
@@ -198,8 +198,27 @@ const struct column payload_as_object = {.read = read_object, .is_everywhere = t
 const struct column payload_as_json = {.read = read_json, .is_everywhere = true};
 const struct column payload_as_json_or_bytes = {.read = read_json_or_bytes, .is_everywhere = true};
 
+static struct value read_bridge_columns(struct run *run, const struct message *message)
+{
+    struct bytes packed = run->input->bridge_columns;
+    struct value object;
+    return spend(run, packed.len) && value_unpack(run->arena, packed, &object) ? object : UNDEFINED;
+}
+
+const struct column bridge_columns = {.read = read_bridge_columns};
+
+/* EMQX names the payload `value` where it comes from Kafka. */
+static struct value read_bridge_column(struct run *run, const char *name)
+{
+    const struct message *message = run->input->message;
+    return strcmp(name, "value") == 0 ? value_string(message->payload)
+                                      : value_get(read_bridge_columns(run, message), name);
+}
+
 struct value column_read(struct run *run, const struct column *column)
 {
+    if (!column->read && run->input->bridged)
+        return read_bridge_column(run, column->name);
     if (is_event(run) && column->name) {
         struct value own = value_get(decoded_input(run), column->name);
         if (own.type != VALUE_UNDEFINED || !column->is_everywhere)
@@ -240,5 +259,7 @@ struct value star_read(struct run *run)
         else if (column->is_everywhere)
             builder_put(&star, bytes_of(column->name), column_read(run, column));
     }
+    EACH_MEMBER(member, read_bridge_columns(run, run->input->message))
+        builder_put(&star, member->key, member->value);
     return star.value;
 }

@@ -18,6 +18,7 @@ const struct column *column_of_events(struct arena *arena,
 
 /* The payload, decoded. The first two fail the run if it is not what they say. */
 extern const struct column payload_as_object, payload_as_json, payload_as_json_or_bytes;
+extern const struct column bridge_columns; /* an object of those that a source has added */
 
 struct value column_read(struct run *run, const struct column *column);
 struct value key_read(struct run *run, struct bytes name); /* a key of the payload, or an event's column */

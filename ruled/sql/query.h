@@ -65,7 +65,17 @@ struct input {
     enum { PAYLOAD_UNREAD, PAYLOAD_JSON, PAYLOAD_NOT_JSON, PAYLOAD_TOO_DEEP } payload_state;
     struct value payload;
     struct decoded *decoded; /* the rows that streams have made of it */
+
+    /* If it came from a source, .message is as its sender gave it, and this as it was fed. Else NULL. */
+    const struct message *bridged;
+    struct bytes bridge_columns; /* packed */
 };
+
+/* The message whose topic FROM is matched against, and which a replay needs. */
+static inline const struct message *input_as_fed(const struct input *input)
+{
+    return input->bridged ?: input->message;
+}
 
 /* A query with state runs as if this were its only message, and time then passed.
  * Sets *rows to an array of objects, or to undefined, whose .len is 0

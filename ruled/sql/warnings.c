@@ -60,10 +60,10 @@ static void survey_list(struct survey *survey, const struct projection *list)
     }
 }
 
-static bool reads_events(const struct statement *statement)
+static bool reads_from(const struct statement *statement, struct bytes prefix)
 {
     for (size_t i = 0; i < statement->sources.count; i++)
-        if (bytes_start(bytes_of(statement->sources.items[i]), BYTES("$events/")))
+        if (bytes_start(bytes_of(statement->sources.items[i]), prefix))
             return true;
     return false;
 }
@@ -172,9 +172,9 @@ struct texts find_warnings(const struct parser *parser, const struct statement *
         survey_expr(&survey, cell->value);
     warn_of_source(&warner, statement->sources);
 
-    if (!reads_events(statement) && !parser->compiler->dialect->reads_streams) {
+    if (!reads_from(statement, BYTES("$events/")) && !parser->compiler->dialect->reads_streams) {
         warn_of_key(&warner, survey.telling_key);
-        if (survey.unknown_column)
+        if (survey.unknown_column && !reads_from(statement, BYTES(BRIDGE_PREFIX)))
             warn_of_column(&warner, survey.unknown_column);
         /* One bare key of its own shows that the rule was written for this dialect. */
         if (parser->compiler->dialect->names_read_the_payload && !survey.own_key &&

@@ -35,7 +35,7 @@ const struct field stream_option_fields[] = {
 
 /* With no socket to the broker, there is nothing for the settings of a connection to do. */
 static const struct field mqtt_fields[] = {
-    FIELD(source_settings, server, .preset = "tcp://127.0.0.1:1883"),
+    UNREAD(source_settings, "server"),
     FIELD(source_settings, decompression),
     FIELD_AS(source_settings, columns, "fields"),
     FIELD_AS(source_settings, has_header, "hasHeader"),
@@ -50,6 +50,17 @@ static const struct field mqtt_fields[] = {
     UNREAD(source_settings, "certificationPath"),
     UNREAD(source_settings, "privateKeyPath"),
     UNREAD(source_settings, "rootCaPath"),
+    {0},
+};
+
+/* What apid has left of the settings of a stream that a worker reads. */
+static const struct field bridged_fields[] = {
+    FIELD(source_settings, source),
+    FIELD(source_settings, decompression),
+    FIELD_AS(source_settings, columns, "fields"),
+    FIELD_AS(source_settings, has_header, "hasHeader"),
+    ONLY_FALSE(source_settings, "useInt64ForWholeNumber"),
+    UNREAD(source_settings, "bufferLength"),
     {0},
 };
 
@@ -186,7 +197,8 @@ static struct value tidy_object(struct arena *arena, const struct field *fields,
 bool options_load_source(enum source_type type, struct value in, struct arena *arena,
                          struct source_settings *out, struct error *err)
 {
-    if (!options_load(source_fields[type], in, arena, out, err))
+    bool is_bridged = value_is_set(value_get(in, "source"));
+    if (!options_load(is_bridged ? bridged_fields : source_fields[type], in, arena, out, err))
         return false;
     if (type == TYPE_SIMULATOR && (out->data.type != VALUE_ARRAY || !out->data.len))
         return error_set(err, ERR_INVALID, "data: expected an array of rows");

@@ -18,7 +18,8 @@ struct stream_options {
 
 /* What CONF_KEY and EXTRA name. Each type of source has rows for only the members that apply to it. */
 struct source_settings {
-    const char *server, *decompression;
+    const char *source; /* the id of the one that feeds it; it is then read as TYPE_MQTT, whatever it says */
+    const char *decompression;
     struct value columns; /* an array of names */
     bool has_header;
 

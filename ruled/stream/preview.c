@@ -172,7 +172,7 @@ void previews_take(struct input *input)
     LIST_EACH(preview, &previews, preview, node)
         for (struct mock *mock = preview->mocks;
              preview->started && mock < preview->mocks + intake_count(preview); mock++)
-            if (is_live(mock) && stream_reads(mock->intake->stream, input->message))
+            if (is_live(mock) && stream_reads(mock->intake->stream, input_as_fed(input)))
                 take(preview, mock->intake, input);
 }
 

@@ -4,6 +4,7 @@
 #include "ruled/sinks/type.h"
 #include "ruled/stream/reader.h"
 #include "ruled/stream/schedule.h"
+#include "ruled/targets.h"
 
 static struct value node(struct arena *arena, const char *name, struct value detail)
 {
@@ -16,8 +17,9 @@ struct value status_nodes(const struct rule *rule, struct arena *arena)
                    sinks = builder_array(arena);
     VECTOR_EACH(intake, &rule->stream->intakes) {
         const struct stream *stream = intake->stream;
-        const char *detail = arena_printf(arena, "%s %s", source_type_names[stream->options.type],
-                                          stream->options.datasource ?: "");
+        const char *detail = arena_printf(
+            arena, "%s %s", stream->settings.source ? "source" : source_type_names[stream->options.type],
+            stream->options.datasource ?: "");
         builder_add(&sources, node(arena, arena_printf(arena, "source_%.*s", SHOW(stream->source.name)),
                                    value_text(detail)));
     }
@@ -73,13 +75,20 @@ static struct node_figures sink_figures(const struct step *step)
         value_int(outbox->queue.stalled ? -1 : 1)};
 }
 
+static const char *trouble_of(const struct intake *intake)
+{
+    const char *source = intake->stream->settings.source;
+    return source ? targets_source_trouble(bytes_of(source))
+                  : reader_trouble(intake->reader ?: intake->stream->reader);
+}
+
 static void add_all_metrics(struct builder *status, const struct rule *rule)
 {
     const struct stream_rule *own = rule->stream;
     struct value nodes = status_nodes(rule, status->arena), stages = value_get(nodes, "stages");
     for (uint32_t i = 0; i < own->intakes.count; i++) {
         const struct intake *intake = &own->intakes.items[i];
-        bool troubled = reader_trouble(intake->reader ?: intake->stream->reader);
+        bool troubled = trouble_of(intake);
         add_metrics(status, rule, value_get(nodes, "sources").items[i],
                     (struct node_figures){intake->count, .connected = value_int(troubled ? -1 : 1)});
     }
@@ -98,7 +107,7 @@ static void add_condition(struct builder *status, const struct stream_rule *own)
     if (next != now && next != FOREVER)
         builder_put(status, BYTES("nextStartTimestamp"), value_int(next));
     VECTOR_EACH(intake, &own->intakes) {
-        const char *trouble = reader_trouble(intake->reader ?: intake->stream->reader);
+        const char *trouble = trouble_of(intake);
         if (trouble)
             builder_put(status, BYTES("message"), value_text(trouble));
         if (reader_has_given_up(intake->reader))

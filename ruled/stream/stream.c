@@ -8,7 +8,6 @@
 #include "common/file.h"
 #include "common/packed.h"
 #include "common/topic.h"
-#include "proto/local_broker.h"
 #include "ruled/formats/compression.h"
 #include "ruled/formats/format.h"
 #include "ruled/stream/statement.h"
@@ -55,10 +54,6 @@ static bool load_settings(enum source_type type, struct value given, struct aren
 {
     if (!options_load_source(type, given, arena, settings, err))
         return false;
-    if (settings->server && !broker_is_local(configured, bytes_of(settings->server)))
-        return error_set(err, ERR_INVALID,
-                         "server: %s is another broker, and a stream reads only from Weir's own",
-                         settings->server);
     enum compression method;
     return !settings->decompression || compression_find(bytes_of(settings->decompression), &method, err) ||
            error_prefix(err, "decompression");
@@ -70,14 +65,6 @@ bool stream_check_settings(enum source_type type, struct value given, struct err
     return load_settings(type, given, &arena, &(struct source_settings){0}, err);
 }
 
-/* "$share/group/filter" spreads load over servers; here one reads it all. */
-static struct bytes without_share(struct bytes filter)
-{
-    for (int level = bytes_start(filter, BYTES("$share/")) ? 2 : 0; level > 0; level--)
-        bytes_cut(&filter, '/');
-    return filter;
-}
-
 static bool choose_filter(struct stream *stream, struct error *err)
 {
     const char *given = stream->options.datasource;
@@ -85,11 +72,15 @@ static bool choose_filter(struct stream *stream, struct error *err)
         stream->filter = bytes_of(arena_printf(&stream->arena, "$reader/%016jx", (uintmax_t)stream->print));
         return true;
     }
+    if (stream->settings.source) {
+        stream->filter = bytes_of(arena_printf(&stream->arena, BRIDGE_PREFIX "%s", stream->settings.source));
+        return topic_check_name(stream->filter, err) || error_prefix(err, "the name");
+    }
     if (!given)
         return error_set(err, ERR_INVALID, "DATASOURCE: is required, to name the topic");
     stream->filter = stream->options.type == TYPE_MEMORY
                          ? bytes_of(arena_printf(&stream->arena, "$memory/%s", given))
-                         : without_share(bytes_of(given));
+                         : topic_without_share(bytes_of(given));
     return topic_check_filter(stream->filter, err) || error_prefix(err, "DATASOURCE");
 }
 
@@ -181,8 +172,10 @@ static bool compile(struct stream *stream, struct value definition, struct error
     bool is_table = bytes_is(value_bytes(value_get(statement, "noun")), "table");
     stream->source.name = value_bytes(value_get(statement, "name"));
     stream->options.type = is_table ? TYPE_FILE : TYPE_MQTT; /* unless it is given */
-    return options_load(stream_option_fields, value_get(statement, "options"), arena, &stream->options,
-                        err) &&
+    struct value options = value_get(statement, "options");
+    if (value_is_set(value_get(value_get(definition, "settings"), "source")))
+        options = value_with(arena, options, "TYPE", value_text("mqtt"));
+    return options_load(stream_option_fields, options, arena, &stream->options, err) &&
            load_settings(stream->options.type, value_get(definition, "settings"), arena, &stream->settings,
                          err) &&
            choose_kind(stream, is_table, err) && choose_filter(stream, err) &&

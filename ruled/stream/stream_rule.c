@@ -233,7 +233,7 @@ bool stream_rule_feed(struct passage *passage)
     VECTOR_EACH(intake, &passage->rule->stream->intakes) {
         const struct source *source = &intake->stream->source;
         if ((source->kind == SOURCE_STREAM ? runs : source->kind == SOURCE_SCAN_TABLE) &&
-            stream_reads(intake->stream, message))
+            stream_reads(intake->stream, input_as_fed(passage->input)))
             taken |= stream_rule_take(passage, intake);
     }
     return taken;

@@ -280,7 +280,7 @@ static bool apply(struct table *table, struct value row, bool deletes, struct er
 void tables_take(struct input *input)
 {
     LIST_EACH(table, &saved, table, node) {
-        if (!stream_reads(table->stream, input->message))
+        if (!stream_reads(table->stream, input_as_fed(input)))
             continue;
         EACH_ITEM(row, stream_rows(table->stream, input)) {
             struct error err;

@@ -22,7 +22,7 @@ drivers = {
   'call': [http_client, dependency('libcrypto')],
   'console': [],
   'http': [http_client, dependency('libcrypto'), dependency('libxxhash')],
-  'mqtt': [channel],
+  'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
   'redis': [dependency('hiredis')],
 }
 

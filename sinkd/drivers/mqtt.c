@@ -1,4 +1,5 @@
-/* mqtt: publishes each row to another broker, over one connection and one batch at a time.
+/* mqtt: publishes each row to another broker, over one connection and one batch at a time. Its sources
+ * share that connection: see ../mqtt/subscriber.h.
  *
  * A row's packet id is its place in the batch, from 1. Rows at QoS 0 have no answer of their own, so a ping
  * follows them: its answer shows that the broker has read them. */
@@ -7,19 +8,22 @@
 #include <inttypes.h>
 
 #include "common/loop.h"
-#include "common/topic.h"
 #include "proto/errand.h"
 #include "proto/mqtt/packet.h"
 #include "sinkd/channel.h"
-#include "sinkd/driver.h"
+#include "sinkd/mqtt/action.h"
+#include "sinkd/mqtt/subscriber.h"
 
 enum {
     PLAIN_PORT = 1883,
     TLS_PORT = 8883,
     PROBE_MS = 10000,
+    RECEIVE_MAXIMUM = 4096,
     LARGEST_ANSWER = 1 * MIB,
     LARGEST_PACKET = 256 * MIB
 };
+
+#define SOURCES_CHANGED "the connector's sources have changed"
 
 enum progress { UNSENT, AWAITS_ACK, AWAITS_COMPLETION, AWAITS_PING, DONE };
 
@@ -27,12 +31,14 @@ struct client {
     const struct mqtt_config *config;
     enum mqtt_version version;
     struct endpoint endpoint;
-    const char *id;
+    struct arena *arena;
+    const char *id, *lasting_id; /* the second while it has sources */
+    struct subscriber subscriber;
     VECTOR(struct probe *) probes;
 
     struct channel *channel;
     struct buffer input;
-    bool connected;
+    bool connected, resumed;
     struct timer deadline, keep_alive;
     size_t pings; /* that have no answer yet */
     struct {
@@ -50,11 +56,6 @@ struct client {
     struct mqtt_config flow_config;
     struct guard guard;
     const char *fault; /* the flow's name for why it hangs up */
-};
-
-struct action {
-    const struct mqtt_parameters *parameters;
-    const struct template *topic, *payload, *qos, *retain; /* NULL where there is none to render */
 };
 
 static void send_packet(struct client *client, const struct mqtt_packet *packet)
@@ -117,18 +118,23 @@ static void fail_batch(struct client *client, const char *reason)
     batch_end(batch, has_suspect ? VERDICT_UNTRIED : VERDICT_UNAVAILABLE, reason);
 }
 
-static void hang_up(void *context, const char *reason)
+static void drop_connection(struct client *client, const char *reason)
 {
-    struct client *client = context;
     if (client->batch)
         (client->config->url ? fail_errands : fail_batch)(client, reason);
     client->fault = NULL;
-    end_probes(client, reason);
     channel_free(TAKE(client->channel));
     timer_stop(&client->deadline);
     timer_stop(&client->keep_alive);
     client->connected = false;
     client->pings = client->input.len = 0;
+    subscriber_lose(&client->subscriber, reason);
+}
+
+static void hang_up(void *client, const char *reason)
+{
+    end_probes(client, reason);
+    drop_connection(client, reason);
 }
 
 static void on_deadline(struct timer *timer)
@@ -153,40 +159,6 @@ static void on_keep_alive(struct timer *timer)
     timer_start(timer, client->limits.keep_alive * 1000L);
 }
 
-/* Leaves *value as it is without a template. */
-static bool render(const struct template *template, struct batch *batch, size_t index, struct value *value,
-                   struct error *err)
-{
-    if (!template)
-        return true;
-    SCOPED(buffer) text = {0};
-    const struct scope *scope = batch_scope(batch, index);
-    bool rendered = template_render(template, scope, &text, err);
-    *value = value_string(arena_copy(scope->arena, buffer_bytes(&text)));
-    return rendered;
-}
-
-static bool render_publish(struct batch *batch, size_t index, struct mqtt_publish *out, struct error *err)
-{
-    const struct action *action = batch->action;
-    const struct row *row = batch_row(batch, index);
-    if (row->message.flags & ROW_RENDERED) {
-        *out = (struct mqtt_publish){row->message.flags & MESSAGE_QOS, row->message.flags & MESSAGE_RETAIN,
-                                     .topic = row->message.topic, .properties = row->message.properties,
-                                     .payload = row->body};
-        return true;
-    }
-    struct value topic = value_text(action->parameters->topic), payload = value_string(row->body),
-                 qos = action->parameters->qos, retain = action->parameters->retain;
-    if (!render(action->topic, batch, index, &topic, err) || !topic_check_name(value_bytes(topic), err))
-        return error_prefix(err, "topic");
-    if (!render(action->payload, batch, index, &payload, err) ||
-        !render(action->qos, batch, index, &qos, err) || !render(action->retain, batch, index, &retain, err))
-        return false;
-    *out = (struct mqtt_publish){.topic = value_bytes(topic), .payload = value_bytes(payload)};
-    return mqtt_read_qos(qos, &out->qos, err) && mqtt_read_retain(retain, &out->retain, err);
-}
-
 static bool check_limits(const struct client *client, const struct mqtt_publish *publish, struct error *err)
 {
     if (mqtt_publish_size(client->version, publish) > client->limits.packet_size)
@@ -202,14 +174,19 @@ static enum progress publish_row(struct client *client, size_t index)
 {
     struct mqtt_packet packet = {MQTT_PUBLISH};
     struct error err;
-    if (!render_publish(client->batch, index, &packet.publish, &err) ||
+    if (!action_render(client->batch, index, &packet.publish, &err) ||
         !check_limits(client, &packet.publish, &err)) {
         blame(client, index, "limit");
         batch_mark(client->batch, index, VERDICT_REJECTED, err.message);
         return DONE;
     }
     packet.publish.id = (uint16_t)(index + 1);
+    /* A session that was kept may still hold this id, and would take the message for a repeat. */
+    if (client->resumed && packet.publish.qos == 2)
+        mqtt_encode_ack(channel_output(client->channel), client->version, MQTT_PUBREL, packet.publish.id,
+                        MQTT_OK);
     send_packet(client, &packet);
+    subscriber_expect_echo(&client->subscriber, &packet.publish);
     client->unacknowledged += packet.publish.qos > 0;
     return packet.publish.qos ? AWAITS_ACK : AWAITS_PING;
 }
@@ -256,7 +233,8 @@ static bool take_ack(struct client *client, enum mqtt_type type, const struct mq
     size_t index = answer->id - 1U;
     if (!client->batch || index >= client->progress.len ||
         client->progress.data[index] != (type == MQTT_PUBCOMP ? AWAITS_COMPLETION : AWAITS_ACK))
-        return error_set(err, ERR_UNAVAILABLE, "the broker acknowledged a message that was not under way");
+        return (client->resumed && type == MQTT_PUBCOMP) ||
+               error_set(err, ERR_UNAVAILABLE, "the broker acknowledged a message that was not under way");
     enum verdict verdict = verdict_of(answer->reason);
     if (type == MQTT_PUBREC && verdict == VERDICT_DELIVERED) {
         mqtt_encode_ack(channel_output(client->channel), client->version, MQTT_PUBREL, answer->id, MQTT_OK);
@@ -288,6 +266,8 @@ static bool take_connack(struct client *client, const struct mqtt_answer *answer
                          mqtt_reason_text(answer->reason));
     struct bytes granted = answer->properties;
     client->connected = true;
+    client->resumed = answer->session_present;
+    subscriber_join(&client->subscriber, client->channel);
     client->limits.window = MIN((size_t)client->config->max_inflight,
                                 property_number(granted, PROPERTY_RECEIVE_MAXIMUM, UINT16_MAX));
     client->limits.packet_size = property_number(granted, PROPERTY_MAXIMUM_PACKET_SIZE, LARGEST_PACKET);
@@ -314,6 +294,11 @@ static bool take_packet(struct client *client, struct bytes encoded, struct erro
     case MQTT_PUBREC:
     case MQTT_PUBCOMP:
         return take_ack(client, packet.type, &packet.answer, err);
+    case MQTT_PUBLISH:
+    case MQTT_PUBREL:
+    case MQTT_SUBACK:
+    case MQTT_UNSUBACK:
+        return subscriber_take(&client->subscriber, &packet, err);
     case MQTT_PINGRESP:
         take_pong(client);
         return true;
@@ -329,7 +314,7 @@ static bool take_packets(struct client *client, struct error *err)
 {
     struct bytes rest = buffer_bytes(&client->input);
     for (size_t size;; rest = bytes_skip(rest, size)) {
-        if (!mqtt_measure(rest, &size) || size > LARGEST_ANSWER)
+        if (!mqtt_measure(rest, &size) || (!client->connected && size > LARGEST_ANSWER))
             return error_set(err, ERR_UNAVAILABLE, "the server does not speak MQTT");
         if (!size || size > rest.len)
             break;
@@ -369,12 +354,22 @@ static void dial(struct client *client)
     }
     if (config->url)
         channel_guard(client->channel, &client->guard);
+    bool has_sources = client->subscriber.subscriptions.first;
+    bool is_clean = value_is_set(config->clean_start) ? config->clean_start.boolean : !has_sources;
+    SCOPED(buffer) properties = {0};
+    property_add_number(&properties, PROPERTY_RECEIVE_MAXIMUM, RECEIVE_MAXIMUM);
+    /* No later connection could find a session under a random id. */
+    is_clean |= !has_sources && !config->clientid;
+    if (!is_clean)
+        property_add_number(&properties, PROPERTY_SESSION_EXPIRY,
+                            (uint32_t)(config->session_expiry_interval.ms / 1000));
     struct mqtt_connect connect = {
         client->version,
         config->bridge_mode,
-        .clean_start = true,
+        .clean_start = is_clean,
+        .properties = buffer_bytes(&properties),
         .keep_alive = (uint16_t)keep_alive_seconds(config),
-        .client_id = bytes_of(client->id),
+        .client_id = bytes_of(has_sources ? client->lasting_id : client->id),
         .username = bytes_of(config->username),
         .password = bytes_of(config->password && *config->password ? config->password : NULL),
     };
@@ -404,7 +399,7 @@ static bool read_url(struct client *client, struct error *err)
 static void mqtt_write(void *connector, struct batch *batch)
 {
     struct client *client = connector;
-    batch_limit(batch, UINT16_MAX);
+    batch_limit(batch, MOST_ROWS_IN_BATCH);
     client->batch = batch;
     if (client->config->url)
         set_timeouts(client, errand_of(batch_row(batch, 0)).timeout_ms);
@@ -429,6 +424,13 @@ static void mqtt_probe(void *connector, const void *action, struct probe *probe)
         dial(client);
 }
 
+static const char *make_id(const struct client *client, uint64_t number)
+{
+    const struct mqtt_config *config = client->config;
+    return config->clientid
+               ?: arena_printf(client->arena, "%s%012" PRIx64, config->clientid_prefix, number >> 16);
+}
+
 static void *mqtt_open(const void *loaded, struct setup *setup, struct error *err)
 {
     const struct mqtt_config *config = loaded;
@@ -440,30 +442,10 @@ static void *mqtt_open(const void *loaded, struct setup *setup, struct error *er
         return NULL;
     config = client->config;
     client->endpoint.port = client->endpoint.port ?: config->ssl.enable ? TLS_PORT : PLAIN_PORT;
-    client->id =
-        config->clientid
-            ?: arena_printf(setup->arena, "%s%012" PRIx64, config->clientid_prefix, random_u64() >> 16);
+    client->arena = setup->arena;
+    client->id = make_id(client, random_u64());
+    client->subscriber = (struct subscriber){config, client->version};
     return client;
-}
-
-static bool compile(struct arena *arena, struct value text, enum template_place place,
-                    const struct template **out, struct error *err)
-{
-    enum template_missing missing = place == PLACE_BODY ? MISSING_IS_EMPTY : MISSING_FAILS;
-    bool is_needed = place == PLACE_BODY ? text.len > 0 : mqtt_is_template(text);
-    return !is_needed || (*out = template_compile(arena, value_bytes(text), place, missing, err));
-}
-
-static const void *mqtt_prepare(void *connector, const void *loaded, struct setup *setup, struct error *err)
-{
-    (void)connector;
-    struct action *action = ARENA_NEW(setup->arena, action);
-    const struct mqtt_parameters *parameters = action->parameters = loaded;
-    bool ready = compile(setup->arena, value_text(parameters->topic), PLACE_TEXT, &action->topic, err) &&
-                 compile(setup->arena, value_text(parameters->payload), PLACE_BODY, &action->payload, err) &&
-                 compile(setup->arena, parameters->qos, PLACE_TEXT, &action->qos, err) &&
-                 compile(setup->arena, parameters->retain, PLACE_TEXT, &action->retain, err);
-    return ready ? action : NULL;
 }
 
 static void mqtt_close(void *connector)
@@ -472,7 +454,50 @@ static void mqtt_close(void *connector)
     hang_up(client, NULL);
     buffer_release(&client->input);
     buffer_release(&client->progress);
+    subscriber_release(&client->subscriber);
     free(client->probes.items);
 }
 
-const struct driver mqtt_driver = {mqtt_open, mqtt_prepare, mqtt_write, mqtt_probe, mqtt_close};
+static struct client *client_of(const struct subscription *subscription)
+{
+    return CONTAINER_OF(subscription->subscriber, client, subscriber);
+}
+
+static void redial(void *subscription)
+{
+    dial(client_of(subscription));
+    subscription_renew(subscription);
+}
+
+/* The first source changes the session, and so the connection. */
+static void *start_source(void *connector, const void *parameters, struct source *source, struct setup *setup,
+                          struct error *err)
+{
+    (void)err;
+    struct client *client = connector;
+    bool is_first = !client->subscriber.subscriptions.first;
+    client->lasting_id = client->lasting_id ?: make_id(client, source_identity(source));
+    if (is_first)
+        drop_connection(client, SOURCES_CHANGED);
+    struct subscription *subscription =
+        subscription_new(&client->subscriber, parameters, source, setup->arena);
+    redial(subscription);
+    return subscription;
+}
+
+/* The broker sends again, on a new connection, what it never got an acknowledgement for. */
+static void stop_source(void *subscription)
+{
+    struct client *client = client_of(subscription);
+    if (!subscription_end(subscription) || !client->subscriber.subscriptions.first) {
+        drop_connection(client, SOURCES_CHANGED);
+        if (client->probes.count)
+            dial(client);
+    }
+}
+
+static const struct source_driver mqtt_source = {start_source, subscription_commit, .redial = redial,
+                                                 .stop = stop_source};
+
+const struct driver mqtt_driver = {mqtt_open,  action_prepare, mqtt_write,
+                                   mqtt_probe, mqtt_close,     &mqtt_source};

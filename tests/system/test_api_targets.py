@@ -43,7 +43,7 @@ def test_an_object_shows_only_what_was_given_and_can_be_sent_back(weir, target):
     for path, given, users in ("connectors", connector, "actions"), ("actions", action, "rules"):
         weir.api.post(path, given, status=201)
         shown = weir.api.get(f"{path}/{given['name']}")
-        assert {key: shown[key] for key in shown.keys() - SHOWN - {users}} == given
+        assert {key: shown[key] for key in shown.keys() - SHOWN - {users, "sources"}} == given
         again = weir.api.put(f"{path}/{shown['id']}", shown, status=200)
         assert again.keys() - SHOWN == shown.keys() - SHOWN
         assert again["created_at"] == shown["created_at"]

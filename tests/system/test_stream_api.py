@@ -106,7 +106,7 @@ def test_replacing_or_dropping_a_stream_acts_on_its_rules(demo):
 
 def test_named_settings_reach_what_names_them_and_keep_their_secrets(demo, target):
     path = "/metadata/sources/mqtt/confKeys/k"
-    assert "tcp://other:1883" in demo.refusal("PUT", path, {"server": "tcp://other:1883"})
+    assert "colour" in demo.refusal("PUT", path, {"colour": "red"})
     demo.text("PUT", path, {"password": "hush", "fields": ["a"]})
     demo.run('CREATE STREAM text () WITH (DATASOURCE="t/text", FORMAT="delimited", CONF_KEY="k")')
     connection = {"id": "c", "typ": "rest", "props": {"url": target.url, "headers": {"X-Token": "hush"}}}

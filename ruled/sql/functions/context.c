@@ -5,7 +5,7 @@
 
 static void *find_column(struct bytes name, struct error *err)
 {
-    const struct column *column = column_find(name);
+    const struct column *column = bytes_is(name, "source") ? &bridge_columns : column_find(name);
     if (!column) {
         struct nearest nearest = column_nearest(name);
         error_set(err, ERR_INVALID, "a message has no column %.*s%s", SHOW(bytes_head(name, 40)),

@@ -48,3 +48,8 @@ class Mosquitto:
         assert client.connect("reader", **options).reason == 0
         client.subscribe("#", qos=qos, retain_as_published=version == 5)
         return client
+
+    def writer(self, version=4):
+        self._clients.append(client := Client(self.port, version))
+        assert client.connect().reason == 0
+        return client
