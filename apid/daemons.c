@@ -32,14 +32,19 @@ static void report_alarm(struct value alarm)
         peer_call(daemon_peer(ROLE_MQTTD), "alarms.report", alarm, NULL, NULL);
 }
 
-bool daemons_connect(const struct settings *settings, void (*changed)(enum role role), struct error *err)
+bool daemons_connect(const struct settings *settings, void (*changed)(enum role role),
+                     const struct method *methods, struct error *err)
 {
     SCOPED(arena) arena = {0};
     link_changed = changed;
     alarm_observe(report_alarm);
     for (enum role role = 0; role < ARRAY_LEN(links); role++) {
-        struct link_options options = {
-            .role = ROLE_APID, .name = "apid", .context = &links[role], .up = on_up, .down = on_down};
+        struct link_options options = {.role = ROLE_APID,
+                                       .name = "apid",
+                                       .context = &links[role],
+                                       .up = on_up,
+                                       .down = on_down,
+                                       .methods = methods};
         links[role].link = link_connect(link_endpoint(&arena, settings, role), &options, err);
         if (!links[role].link)
             return false;

@@ -4,9 +4,9 @@
 #include "apid/http/request.h"
 #include "proto/link.h"
 
-/* `changed` is called after a daemon has come or gone. */
+/* `changed` is called after a daemon has come or gone. `methods` are what the daemons may call. */
 MUST_USE bool daemons_connect(const struct settings *settings, void (*changed)(enum role role),
-                              struct error *err);
+                              const struct method *methods, struct error *err);
 void daemons_disconnect(void);
 
 struct peer *daemon_peer(enum role role); /* NULL while it is away */

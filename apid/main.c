@@ -1,11 +1,17 @@
 #include "apid/auth.h"
 #include "apid/daemons.h"
+#include "apid/flow/switch.h"
 #include "apid/http/server.h"
 #include "apid/model/config.h"
 #include "apid/model/webhook.h"
 #include "apid/routes.h"
 #include "common/daemon.h"
 #include "common/loop.h"
+
+static const struct method methods[] = {
+    {"flow.switch", flows_switch},
+    {0},
+};
 
 static bool serve(const struct settings *settings, struct error *err)
 {
@@ -17,7 +23,7 @@ static bool start(const struct settings *settings, const char *instance, struct 
 {
     (void)instance;
     return config_open(settings->node.data_dir, err) && webhook_impose(&settings->webhook, err) &&
-           daemons_connect(settings, config_link_changed, err) &&
+           daemons_connect(settings, config_link_changed, methods, err) &&
            (!settings->listeners.api.enabled || serve(settings, err));
 }
 

@@ -1,6 +1,7 @@
 #include "apid/routes.h"
 
 #include "apid/api/handlers.h"
+#include "apid/flow/handlers.h"
 #include "apid/stream/handlers.h"
 
 #define V1 "/api/v1"
@@ -11,6 +12,9 @@
 #define CONNECTORS .subject = OBJECT_CONNECTOR
 #define ACTIONS .subject = OBJECT_ACTION
 #define SOURCES .subject = OBJECT_SOURCE
+#define CONNECTIONS .subject = OBJECT_CONNECTION
+#define ENDPOINTS .subject = OBJECT_ENDPOINT
+#define HOOK .raw_limit = 256 * KIB, .takes_repeats = true, .is_open = hook_is_keyless
 
 /* The first row that fits wins, so a fixed segment goes above a placeholder. */
 static const struct route routes[] = {
@@ -30,6 +34,51 @@ static const struct route routes[] = {
     {"GET", V1 "/connectors", connectors_v1_list, VIEWER, "List the v1 connectors."},
     {"POST", V1 "/connectors", connectors_v1_create, ADMINISTRATOR, "Create or replace one.", CHANGES},
     {"DELETE", V1 "/connectors/{id}", connectors_v1_delete, ADMINISTRATOR, "Delete one.", CHANGES},
+
+    {"GET", V1 "/flows", flows_list, VIEWER, "List the flows."},
+    {"POST", V1 "/flows", flows_save, ADMINISTRATOR, "Deploy a new flow.", CHANGES},
+    {"POST", V1 "/flows/test", flows_test, ADMINISTRATOR, "Try a flow on one message, sending nothing."},
+    {"GET", V1 "/flows/{id}", flows_read, VIEWER, "Show a flow."},
+    {"PUT", V1 "/flows/{id}", flows_save, ADMINISTRATOR, "Deploy its next version.", CHANGES},
+    {"DELETE", V1 "/flows/{id}", flows_delete, ADMINISTRATOR, "Delete a flow.", CHANGES},
+    {"POST", V1 "/flows/{id}/enable", flows_enable, ADMINISTRATOR, "Enable a flow.", CHANGES},
+    {"POST", V1 "/flows/{id}/disable", flows_disable, ADMINISTRATOR, "Disable a flow.", CHANGES},
+    {"GET", V1 "/flows/{id}/metrics", flows_read_metrics, VIEWER, "Each block's counters."},
+    {"GET", V1 "/flows/{id}/log", flows_read_log, VIEWER, "A flow's log of the last 24 hours."},
+    {"GET", V1 "/flows/{id}/debug", flows_read_debug, VIEWER, "What its debug blocks have seen."},
+    {"PUT", V1 "/flows/{id}/debug/{node}", flows_switch_debug, ADMINISTRATOR, "Switch a debug block."},
+    {"GET", V1 "/flows/{id}/variables", flows_read_variables, VIEWER, "A flow's variables."},
+    {"GET", V1 "/connection-types", flow_targets_types, VIEWER, "The settings of connections and endpoints."},
+    {"GET", V1 "/connections", flow_targets_list, VIEWER, "List the connections of flows.", CONNECTIONS},
+    {"POST", V1 "/connections", flow_targets_save, ADMINISTRATOR, "Create a connection.", CONNECTIONS,
+     CHANGES},
+    {"GET", V1 "/connections/{id}", flow_targets_read, VIEWER, "Show a connection.", CONNECTIONS},
+    {"PUT", V1 "/connections/{id}", flow_targets_save, ADMINISTRATOR, "Replace a connection.", CONNECTIONS,
+     CHANGES},
+    {"DELETE", V1 "/connections/{id}", flow_targets_delete, ADMINISTRATOR, "Delete a connection.",
+     CONNECTIONS, CHANGES},
+    {"GET", V1 "/webhook-endpoints", flow_targets_list, VIEWER, "List the webhook endpoints.", ENDPOINTS},
+    {"POST", V1 "/webhook-endpoints", flow_targets_save, ADMINISTRATOR, "Create an endpoint.", ENDPOINTS,
+     CHANGES},
+    {"GET", V1 "/webhook-endpoints/{id}", flow_targets_read, VIEWER, "Show an endpoint.", ENDPOINTS},
+    {"PUT", V1 "/webhook-endpoints/{id}", flow_targets_save, ADMINISTRATOR, "Replace an endpoint.", ENDPOINTS,
+     CHANGES},
+    {"DELETE", V1 "/webhook-endpoints/{id}", flow_targets_delete, ADMINISTRATOR, "Delete an endpoint.",
+     ENDPOINTS, CHANGES},
+    {"GET", V1 "/webhook-endpoints/{id}/deliveries", deliveries_list, VIEWER, "List its deliveries, by page.",
+     ENDPOINTS},
+    {"POST", V1 "/webhook-endpoints/{id}/deliveries/{delivery}/retry", deliveries_retry, ADMINISTRATOR,
+     "Send a delivery again.", ENDPOINTS},
+    {"GET", "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
+    {"POST", "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
+    {"PUT", "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
+    {"PATCH", "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
+    {"DELETE", "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
+    {"GET", V1 "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
+    {"POST", V1 "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
+    {"PUT", V1 "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
+    {"PATCH", V1 "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
+    {"DELETE", V1 "/hooks/{id}", hooks_call, PUBLISHER, "Call a flow's hook.", HOOK},
 
     {"GET", V5 "/rules", rules_list, VIEWER, "List the rules, by page."},
     {"POST", V5 "/rules", rules_create, ADMINISTRATOR, "Create a rule.", CHANGES},
@@ -297,6 +346,7 @@ static bool read_placeholders(struct request *request)
     }
     request->placeholders = placeholders.value;
     request->takes_repeats = request->route->takes_repeats;
+    request->raw_limit = request->route->raw_limit;
     return true;
 }
 
@@ -317,20 +367,20 @@ static bool refuse_unrouted(struct request *request)
             allowed = arena_printf(arena, "%s%s%s", allowed, *allowed ? ", " : "", route->method);
     if (!*allowed)
         return error_set(&request->err, ERR_NOT_FOUND, "there is no route %s", request->path.data);
-    request->answer.header = "Allow";
-    request->answer.header_text = allowed;
-    return reply_error(request, 405, "METHOD_NOT_ALLOWED",
-                       arena_printf(arena, "this route takes %s", allowed));
+    return reply_wrong_method(request, allowed);
 }
 
 bool routes_admit(struct request *request, struct bytes authorization)
 {
     enum access role = auth_check(authorization);
     const struct route *route = find_route(request);
-    if (route && auth_permits(role, route->access)) {
-        request->route = route;
+    request->route = route;
+    if (route && auth_permits(role, route->access))
         return read_placeholders(request);
-    }
+    request->is_keyless =
+        route && route->is_open && read_placeholders(request) && route->is_open(request_id(request));
+    if (request->is_keyless)
+        return true;
     if (role == ANYONE)
         return refuse_stranger(request);
     if (route)
@@ -342,7 +392,7 @@ bool routes_admit(struct request *request, struct bytes authorization)
 bool routes_run(struct request *request)
 {
     const struct route *route = request->route;
-    struct value body = request->body;
+    struct value body = route->raw_limit ? UNDEFINED : request->body;
     if (route->takes_array ? body.type != VALUE_ARRAY
                            : body.type != VALUE_OBJECT && body.type != VALUE_UNDEFINED)
         return error_set(&request->err, ERR_INVALID, "the body must be a JSON %s, not %s",

@@ -1,5 +1,6 @@
 #include "common/arena.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -57,4 +58,12 @@ const char *arena_printf(struct arena *arena, const char *format, ...)
     va_end(again);
     va_end(args);
     return text;
+}
+
+struct bytes arena_lower(struct arena *arena, struct bytes b)
+{
+    char *copy = (char *)arena_copy(arena, b).data;
+    for (size_t i = 0; i < b.len; i++)
+        copy[i] = (char)tolower((unsigned char)copy[i]);
+    return (struct bytes){copy, b.len};
 }

@@ -43,4 +43,5 @@ static inline struct bytes arena_copy(struct arena *arena, struct bytes b)
     return (struct bytes){copy, b.len};
 }
 
+struct bytes arena_lower(struct arena *arena, struct bytes b); /* the same, with ASCII in lower case */
 const char *arena_printf(struct arena *arena, const char *format, ...) PRINTF(2);

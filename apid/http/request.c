@@ -90,6 +90,22 @@ static int64_t stream_error_number(struct bytes path, unsigned status, const cha
     return 0;
 }
 
+static bool is_about_flows(struct bytes path)
+{
+    static const char *const starts[] = {"/flow",   "/connection-types", "/hooks/",
+                                         "/timers", "/variables",        "/webhook-endpoints"};
+    bool is_v1 = bytes_start(path, BYTES("/api/v1/"));
+    for (size_t i = 0; i < ARRAY_LEN(starts); i++)
+        if (bytes_start(bytes_skip(path, is_v1 ? strlen("/api/v1") : 0), bytes_of(starts[i])))
+            return true;
+    return bytes_start(path, BYTES("/api/v1/connections"));
+}
+
+static const char *flow_error_code(struct arena *arena, const char *code)
+{
+    return strcmp(code, "BAD_REQUEST") == 0 ? "invalid" : arena_lower(arena, bytes_of(code)).data;
+}
+
 bool reply_error(struct request *request, unsigned status, const char *code, const char *message)
 {
     struct arena *arena = &request->arena;
@@ -97,10 +113,20 @@ bool reply_error(struct request *request, unsigned status, const char *code, con
     if (number)
         return reply(request, status,
                      OBJECT(arena, {"error", value_int(number)}, {"message", value_text(message)}));
-    if (bytes_start(request->path, BYTES("/api/v1/")) && status != 401 && status != 403)
+    if (is_about_flows(request->path))
+        code = flow_error_code(arena, code);
+    else if (bytes_start(request->path, BYTES("/api/v1/")) && status != 401 && status != 403)
         return reply(request, status, OBJECT(arena, {"error", value_text(message)}));
     return reply(request, status,
                  OBJECT(arena, {"code", value_text(code)}, {"message", value_text(message)}));
+}
+
+bool reply_wrong_method(struct request *request, const char *allowed)
+{
+    request->answer.header = "Allow";
+    request->answer.header_text = allowed;
+    return reply_error(request, 405, "METHOD_NOT_ALLOWED",
+                       arena_printf(&request->arena, "this route takes %s", allowed));
 }
 
 struct bytes request_id(const struct request *request)
@@ -134,7 +160,9 @@ static bool is_deeper_than(struct value value, int levels)
 bool request_parse_body(struct request *request, struct bytes text)
 {
     struct error *err = &request->err;
-    if (!bytes_trim(text).len)
+    if (request->raw_limit)
+        request->body = value_string(arena_copy(&request->arena, text));
+    if (request->raw_limit || !bytes_trim(text).len)
         return true;
     if (!json_parse(&request->arena, text, &request->body, err)) {
         struct text_position at = json_fault(text);

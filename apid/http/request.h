@@ -20,7 +20,11 @@ struct request {
     struct value body;         /* what the route takes, or undefined if nothing was sent */
 
     const struct route *route;
-    bool takes_repeats;        /* a name that is repeated in the query gives an array */
+    bool takes_repeats; /* a name that is repeated in the query gives an array */
+    bool is_keyless;    /* it was let in only because its route is open */
+    /* If not 0, the body is a string of up to this many bytes, and .headers is set. */
+    size_t raw_limit;
+    struct value headers;      /* an object, by names in lower case */
     struct value placeholders; /* the path's segments, decoded, by their names in the route */
     void *state;               /* the handler's own, between its steps */
     struct error err;
@@ -29,6 +33,7 @@ struct request {
         unsigned status; /* 0 until there is one */
         const char *content_type;
         const char *header, *header_text; /* one more, if it needs it */
+        struct value headers;             /* or an object of them */
         struct buffer body;
         struct event_stream *(*start_events)(struct request *request); /* in place of a body */
     } answer;
@@ -51,6 +56,7 @@ bool reply_events(struct request *request, struct event_stream *(*start)(struct 
 bool reply_no_content(struct request *request);
 /* An error in the shape of the request's API family. */
 bool reply_error(struct request *request, unsigned status, const char *code, const char *message);
+bool reply_wrong_method(struct request *request, const char *allowed);
 
 struct bytes request_id(const struct request *request); /* the path's {id} */
 

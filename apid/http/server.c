@@ -120,6 +120,9 @@ static enum MHD_Result send_answer(struct MHD_Connection *connection, struct req
         MHD_add_response_header(response, "Content-Type", answer->content_type);
     if (answer->header)
         MHD_add_response_header(response, answer->header, answer->header_text);
+    EACH_MEMBER(each, answer->headers)
+        MHD_add_response_header(response, arena_copy(&request->arena, each->key).data,
+                                arena_copy(&request->arena, value_bytes(each->value)).data);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     enum MHD_Result queued = MHD_queue_response(connection, answer->status, response);
     MHD_destroy_response(response);
@@ -151,9 +154,10 @@ static struct bytes header(const struct exchange *exchange, const char *name)
 
 static void check_size(struct request *request, uint64_t size)
 {
-    if (size > REQUEST_MAX_BODY && !request->answer.status)
+    size_t limit = request->raw_limit ?: REQUEST_MAX_BODY;
+    if (size > limit && !request->answer.status)
         reply_error(request, 413, "PAYLOAD_TOO_LARGE",
-                    arena_printf(&request->arena, "the body is larger than %d bytes", REQUEST_MAX_BODY));
+                    arena_printf(&request->arena, "the body is larger than %zu bytes", limit));
 }
 
 static enum MHD_Result on_head(struct exchange *exchange, const char *method, const char *path)
@@ -213,6 +217,18 @@ static enum MHD_Result add_query_item(void *context, enum MHD_ValueKind kind, co
     return MHD_YES;
 }
 
+static enum MHD_Result add_header(void *context, enum MHD_ValueKind kind, const char *key, const char *text)
+{
+    (void)kind;
+    struct builder *headers = context;
+    struct bytes name = arena_lower(headers->arena, bytes_of(key));
+    struct bytes earlier = value_bytes(value_find(headers->value, name));
+    builder_put(
+        headers, name,
+        value_text(arena_printf(headers->arena, "%.*s%s%s", SHOW(earlier), earlier.data ? ", " : "", text)));
+    return MHD_YES;
+}
+
 static bool handle(struct exchange *exchange)
 {
     enum { MAX_QUERY_ITEMS = 64 };
@@ -225,6 +241,10 @@ static bool handle(struct exchange *exchange)
         return error_set(&request->err, ERR_INVALID, "the query has more than %d parameters",
                          MAX_QUERY_ITEMS);
     MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_query_item, request);
+    struct builder headers = builder_object(&request->arena);
+    if (request->raw_limit)
+        MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, add_header, &headers);
+    request->headers = headers.value;
     SCOPED(buffer) body = exchange->upload;
     exchange->upload = (struct buffer){0};
     return !request->err.code && request_parse_body(request, buffer_bytes(&body)) &&

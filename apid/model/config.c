@@ -1,6 +1,7 @@
 #include "apid/model/config.h"
 
 #include "apid/auth.h"
+#include "apid/flow/index.h"
 #include "apid/http/wait.h"
 #include "apid/model/replica.h"
 #include "apid/model/tenant.h"
@@ -17,12 +18,21 @@ static const struct {
     const char *name;
     enum catalog_id catalog;
 } object_kinds[] = {
-    [OBJECT_RULE] = {"rule", RULES},       [OBJECT_CONNECTOR] = {"connector", TARGETS},
-    [OBJECT_ACTION] = {"action", TARGETS}, [OBJECT_SOURCE] = {"source", TARGETS},
-    [OBJECT_COUNTER] = {"counter", OWN},   [OBJECT_KEY] = {"key", OWN},
-    [OBJECT_TENANT] = {"tenant", ACCESS},  [OBJECT_USER] = {"user", ACCESS},
-    [OBJECT_ACL] = {"acl", ACCESS},        [OBJECT_STREAM] = {"stream", RULES},
-    [OBJECT_SETTINGS] = {"settings", OWN}, [OBJECT_DEFINITION] = {"definition", RULES},
+    [OBJECT_RULE] = {"rule", RULES},
+    [OBJECT_CONNECTOR] = {"connector", TARGETS},
+    [OBJECT_ACTION] = {"action", TARGETS},
+    [OBJECT_COUNTER] = {"counter", OWN},
+    [OBJECT_KEY] = {"key", OWN},
+    [OBJECT_TENANT] = {"tenant", ACCESS},
+    [OBJECT_USER] = {"user", ACCESS},
+    [OBJECT_ACL] = {"acl", ACCESS},
+    [OBJECT_STREAM] = {"stream", RULES},
+    [OBJECT_SETTINGS] = {"settings", OWN},
+    [OBJECT_DEFINITION] = {"definition", RULES},
+    [OBJECT_FLOW] = {"flow", RULES},
+    [OBJECT_CONNECTION] = {"connection", TARGETS},
+    [OBJECT_ENDPOINT] = {"endpoint", TARGETS},
+    [OBJECT_SOURCE] = {"source", TARGETS},
 };
 
 static struct store *store;
@@ -61,6 +71,12 @@ static void follow_access(void *context, struct object *object)
         int64_t order = value_get(object_value(object, &arena), "order").integer;
         last_order = MAX(last_order, order);
     }
+}
+
+static void follow_uses(void *context, struct object *object)
+{
+    uses_update(context, object);
+    flows_note_change(object);
 }
 
 int64_t config_next_order(void)
@@ -107,7 +123,7 @@ bool config_open(const char *dir, struct error *err)
     for (struct replica *replica = replicas; replica < replicas + OWN; replica++) {
         replica->store = store;
         replica->catalog = catalog_open(
-            replica->name, store, replica == &replicas[ACCESS] ? follow_access : uses_update, NULL, err);
+            replica->name, store, replica == &replicas[ACCESS] ? follow_access : follow_uses, NULL, err);
         if (!replica->catalog)
             return false;
     }
@@ -139,6 +155,11 @@ bool config_is_in_step(enum role role)
         if (replica->holder == role && !replica->in_step)
             return false;
     return true;
+}
+
+bool config_is_settled(enum object_kind kind)
+{
+    return replica_is_settled(&replicas[object_kinds[kind].catalog]);
 }
 
 uint64_t config_digest(enum object_kind kind)

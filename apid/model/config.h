@@ -18,6 +18,9 @@ enum object_kind {
     OBJECT_SETTINGS,
     OBJECT_DEFINITION,
     OBJECT_SOURCE,
+    OBJECT_FLOW,
+    OBJECT_CONNECTION,
+    OBJECT_ENDPOINT,
 };
 const char *object_kind_name(enum object_kind kind);
 
@@ -25,6 +28,8 @@ MUST_USE bool config_open(const char *dir, struct error *err);
 void config_close(void);
 void config_link_changed(enum role role);
 bool config_is_in_step(enum role role);
+/* Whether its holder has committed every change to that kind; wait_recheck() is called when it has. */
+bool config_is_settled(enum object_kind kind);
 uint64_t config_digest(enum object_kind kind); /* of the catalog that holds that kind */
 
 /* Above the `order` of every stored acl object, and every one given out before. */

@@ -18,7 +18,7 @@ struct use {
     struct use *next;
 };
 
-static struct map named_actions, named_sources;
+static struct map named_actions, named_flows, named_sources;
 static struct map named_connectors, connectors_of_sources;
 static size_t action_count;
 
@@ -62,6 +62,12 @@ void uses_forget(struct object *object)
     }
 }
 
+static struct bytes flow_named_by(struct value action)
+{
+    bool is_sink = bytes_is(value_bytes(value_get(action, "sink")), "flow");
+    return value_bytes(value_get(is_sink ? value_get(action, "settings") : action, "flow"));
+}
+
 void uses_update(void *context, struct object *object)
 {
     (void)context;
@@ -73,8 +79,10 @@ void uses_update(void *context, struct object *object)
     EACH_ITEM(filter, value_get(doc, "from"))
         if (bytes_start(value_bytes(*filter), BYTES(BRIDGE_PREFIX)))
             add_use(object, &named_sources, bytes_skip(value_bytes(*filter), strlen(BRIDGE_PREFIX)));
-    EACH_ITEM(action, value_get(doc, "actions"))
+    EACH_ITEM(action, value_get(doc, "actions")) {
         add_use(object, &named_actions, value_bytes(value_get(*action, "action")));
+        add_use(object, &named_flows, flow_named_by(*action));
+    }
 
     action_count += is_counted(object);
     if (action_count > MAX_ACTIONS)
@@ -97,6 +105,8 @@ static struct value users_in(struct arena *arena, const struct map *index, struc
 
 struct value uses_of(struct arena *arena, enum object_kind kind, struct bytes id)
 {
+    if (kind == OBJECT_FLOW)
+        return users_in(arena, &named_flows, id);
     return users_in(arena,
                     kind == OBJECT_ACTION   ? &named_actions
                     : kind == OBJECT_SOURCE ? &named_sources

@@ -11,7 +11,7 @@ enum { MAX_ACTIONS = 1024 };
 void uses_update(void *context, struct object *object);
 void uses_forget(struct object *object);
 
-/* Arrays of ids: the rules that name an action or a source, or a connector's actions; and its sources. */
+/* Ids: the rules that name an action, a flow or a source, or a connector's actions; and its sources. */
 struct value uses_of(struct arena *arena, enum object_kind kind, struct bytes id);
 struct value uses_by_sources(struct arena *arena, struct bytes connector_id);
 

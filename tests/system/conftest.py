@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import HttpTarget, Redis, Weir  # noqa: E402
+from support.flows import Flows  # noqa: E402
 from support.listeners import Listeners  # noqa: E402
 from support.mosquitto import Mosquitto  # noqa: E402
 from support.pki import Pki  # noqa: E402
@@ -45,6 +46,12 @@ def weir(start_weir):
 @pytest.fixture
 def streams(weir):
     return Streams(weir)
+
+
+@pytest.fixture
+def flows(start_weir):
+    """Its calls may reach the tests' own servers."""
+    return Flows(start_weir({"flows.allow_private": ["127.0.0.0/8"]}))
 
 
 @pytest.fixture

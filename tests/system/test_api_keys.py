@@ -37,8 +37,8 @@ def status_of(api):
 def test_each_role_reaches_its_own_routes_and_no_other(weir):
     roles = {
         "administrator": lambda method, path: True,
-        "viewer": lambda method, path: method == "GET" and "/api_key" not in path,
-        "publisher": lambda method, path: path in ("/api/v5/publish", "/api/v5/publish/bulk"),
+        "viewer": lambda method, path: method == "GET" and "/api_key" not in path and "/hooks/" not in path,
+        "publisher": lambda method, path: path.startswith("/api/v5/publish") or "/hooks/" in path,
     }
     callers = [(role, new_key(weir, role, role=role), may, 403) for role, may in roles.items()]
     callers.append(("stranger", Api(weir.api_port, "0" * 48), lambda method, path: False, 401))

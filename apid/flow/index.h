@@ -1,0 +1,45 @@
+/* index: the deployed flows, parsed, and the names that they declare.
+ *
+ * Beside what daemons read, a flow's document keeps the `report` that flow.check gave, and `approved`:
+ * whether this version has had the confirmation that its risk asks for. */
+#pragma once
+
+#include "apid/model/config.h"
+
+/* Lent until the request next waits for anything, or for as long as it has the turn. */
+struct flow {
+    struct bytes id;
+    struct value doc, report;
+    struct node node;
+    struct arena arena;
+};
+
+/* For each object of the rules' catalog that is loaded, added, altered or removed. */
+void flows_note_change(const struct object *object);
+
+const struct list *flows_deployed(void); /* oldest first */
+const struct flow *flow_find(struct bytes id);
+/* The one that the path names; NULL and the request's .err if there is none. */
+const struct flow *flow_of_path(struct request *request);
+
+/* An item of `declares` whose name only one flow may have: a link or a hook. */
+struct declaration {
+    struct bytes name;
+    const struct flow *flow;
+    struct value item;
+};
+const struct declaration *flow_declaring(struct bytes kind, struct bytes name); /* NULL if there is none */
+
+/* Whether the flow has a block that names this "flow", "connection" or "endpoint". */
+bool flow_uses(const struct flow *flow, const char *kind, struct bytes name);
+struct value flows_using(struct arena *arena, const char *kind, struct bytes name); /* an array of ids */
+
+static inline struct bytes text_in(struct value object, const char *key)
+{
+    return value_bytes(value_get(object, key));
+}
+
+static inline bool flow_is_enabled(const struct flow *flow)
+{
+    return value_is_true(value_get(flow->doc, "enabled"));
+}

@@ -1,0 +1,7 @@
+/* names: whether what a flow declares is free, and what it uses exists. */
+#pragma once
+
+#include "apid/flow/index.h"
+
+/* Judges a draft beside the other deployed flows. Returns a fault, or undefined. */
+struct value names_check(struct arena *arena, const struct flow *draft);
