@@ -16,6 +16,13 @@ static inline bool errand_method_has_body(uint64_t method)
     return method >= ERRAND_POST && method <= ERRAND_PATCH;
 }
 
+static inline void errand_add_header(struct buffer *headers, const char *name, struct bytes value)
+{
+    buffer_add(headers, (struct bytes){name, strlen(name) + 1});
+    buffer_add(headers, value);
+    buffer_add_char(headers, '\0');
+}
+
 /* Borrows from the row. All zero if it has none. */
 static inline struct errand errand_of(const struct row *row)
 {

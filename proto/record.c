@@ -46,7 +46,7 @@ static const struct slot layouts[RECORD_TYPES][MOST_SLOTS] = {
                         SLOT(hello_record, about)},
     [RECORD_CALL]    = {SLOT(call_record, id), SLOT(call_record, method), SLOT(call_record, arguments)},
     [RECORD_REPLY]   = {SLOT(reply_record, id), SLOT(reply_record, code), SLOT(reply_record, body)},
-    [RECORD_ERRAND]  = {SLOT(errand, timeout_ms), SLOT(errand, deadline), SLOT(errand, run), SLOT(errand, method),
+    [RECORD_ERRAND]  = {SLOT(errand, timeout_ms), SLOT(errand, patience_ms), SLOT(errand, run), SLOT(errand, method),
                         SLOT(errand, reads_answer), SLOT(errand, reply_limit), SLOT(errand, target),
                         SLOT(errand, headers), SLOT(errand, host)},
 };

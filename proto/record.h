@@ -97,8 +97,8 @@ struct errand {
     struct bytes headers; /* names and values in turn, each ending in a NUL */
 
     /* ruled's own. */
-    int64_t deadline; /* by the wall clock; 0 if it may wait for ever */
-    struct bytes run; /* what goes on once it has an answer */
+    int64_t patience_ms; /* from when it was queued; 0 if it waits for as long as its target is away */
+    struct bytes run;    /* what goes on once it has an answer */
 };
 
 /* Comes before a target's first lease and whenever it changes. Leases already given keep the old one. */

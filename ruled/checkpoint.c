@@ -20,6 +20,11 @@ static const char *const migrations[] = {
     "CREATE INDEX states_by_rule ON states (tenant, rule);"
     "CREATE TABLE table_rows (print INTEGER, key BLOB, row BLOB, UNIQUE (print, key));"
     "CREATE TABLE file_positions (reader INTEGER UNIQUE, position BLOB);"
+    "CREATE TABLE deliveries (id TEXT UNIQUE, endpoint TEXT, flow TEXT, node TEXT, status TEXT, attempts "
+    "INTEGER,"
+    "                         last_status INTEGER, last_error TEXT, created INTEGER, updated INTEGER, letter "
+    "INTEGER);"
+    "CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint);"
     "CREATE TABLE dead_letters (id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER, rule TEXT, action TEXT,"
     "                           step INTEGER, reason TEXT, row BLOB);",
     NULL,

@@ -59,8 +59,10 @@ static void mark_users_stale(struct bytes connector_id)
 static void on_changed(void *context, struct object *object)
 {
     (void)context;
-    if (bytes_is(object->key.kind, "connection") || bytes_is(object->key.kind, "endpoint"))
+    if (bytes_is(object->key.kind, "connection") || bytes_is(object->key.kind, "endpoint")) {
+        outboxes_wake(); /* those of flows then aim themselves */
         return;
+    }
     bool is_action = bytes_is(object->key.kind, "action");
     if (bytes_is(object->key.kind, "connector") && catalog)
         mark_users_stale(object->key.id);

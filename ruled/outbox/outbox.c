@@ -37,6 +37,13 @@ static void bury(struct outbox *outbox, struct bytes record, const char *reason)
     log_limited(LEVEL_WARN, "a row for %.*s is a dead letter: %s", SHOW(outbox->queue.name), reason);
 }
 
+void outbox_bury(struct outbox *outbox, const struct row *row, const char *reason)
+{
+    SCOPED(buffer) record = {0};
+    record_write(&record, RECORD_ROW, row);
+    bury(outbox, buffer_bytes(&record), reason);
+}
+
 /* Takes the entry out of `from`. With a reason it becomes a dead letter. */
 static void settle(struct outbox *outbox, struct list *from, struct entry *entry, uint64_t *counter,
                    const char *reason)
@@ -117,11 +124,14 @@ static void note_cached(struct outbox *outbox)
 static void on_dispatch(struct task *task)
 {
     struct outbox *outbox = CONTAINER_OF(task, outbox, dispatch);
-    enum outbox_state state = outbox->to.state;
     if (!all_moving)
         return;
     int64_t now = clock_steady();
-    int64_t next = retry_wake(&outbox->retry, &outbox->queue, state == OUTBOX_OPEN ? now : FOREVER);
+    int64_t next =
+        retry_wake(&outbox->retry, &outbox->queue, outbox->to.state == OUTBOX_OPEN ? now : FOREVER);
+    if (outbox->asker && outbox->asker->sweep)
+        outbox->asker->sweep(outbox->asker);
+    enum outbox_state state = outbox->to.state;
     while (state == OUTBOX_MISSING && outbox->queue.ready.first)
         discard_first(outbox, &outbox->count.not_found, refusals[state]);
     int64_t expiry = discard_expired(outbox, now);
@@ -201,18 +211,34 @@ static void let_go_after_checkpoint(struct outbox *outbox)
 static void rest(struct outbox *outbox, struct lease *lease, struct entry *entry)
 {
     list_remove(&lease->entries, &entry->node);
-    list_append(&outbox->retry.resting, &entry->node);
+    retry_rest(&outbox->retry, entry);
 }
 
-static void judge_row(struct outbox *outbox, struct lease *lease, struct entry *entry, enum verdict verdict)
+/* Returns false for a row that is given up, which is then the caller's to settle. */
+static bool judge_row(struct outbox *outbox, struct lease *lease, struct entry *entry, enum verdict verdict)
 {
     bool again = retry_judge_row(&outbox->retry, &lease->attempt, entry, verdict);
     if (verdict == VERDICT_DELIVERED)
         settle(outbox, &lease->entries, entry, &outbox->count.success, NULL);
     else if (verdict != VERDICT_UNTRIED && (!again || outbox->to.state == OUTBOX_RETIRED))
-        settle(outbox, &lease->entries, entry, &outbox->count.failed, outbox->retry.reason.message);
+        return false;
     else if (entry->due)
         rest(outbox, lease, entry);
+    return true;
+}
+
+static void bury_failed(struct outbox *outbox, struct lease *lease, struct entry *entry)
+{
+    settle(outbox, &lease->entries, entry, &outbox->count.failed, outbox->retry.reason.message);
+}
+
+static void forget_row(struct outbox *outbox, struct lease *lease, struct entry *entry, bool delivered)
+{
+    if (delivered)
+        retry_judge_row(&outbox->retry, &lease->attempt, entry, VERDICT_DELIVERED);
+    list_remove(&lease->entries, &entry->node);
+    count_row(delivered ? &outbox->count.success : &outbox->count.failed, entry->tally, delivered);
+    queue_settle(&outbox->queue, entry, true);
 }
 
 static void ask_about_row(struct outbox *outbox, struct lease *lease, struct entry *entry,
@@ -221,26 +247,28 @@ static void ask_about_row(struct outbox *outbox, struct lease *lease, struct ent
     SCOPED(arena) arena = {0};
     struct bytes encoded = entry_record(entry);
     struct record record = {0};
-    bool delivered = verdict == VERDICT_DELIVERED;
-    struct answer answer = {&record.row,
-                            verdict,
-                            delivered ? NULL : outbox->retry.reason.message,
-                            .arena = &arena,
-                            .tries = entry->tries + 1,
+    struct answer answer = {&record.row, verdict, .arena = &arena, .tries = entry->tries + 1,
                             .retry_after_ms = lease->attempt.retry_after_ms};
+    if (verdict != VERDICT_DELIVERED)
+        answer.reason = arena_copy(&arena, bytes_of(outbox->retry.reason.message)).data;
     if (!record_read(&encoded, &record) || !value_unpack(&arena, packed_reply, &answer.reply))
         answer.reply = UNDEFINED;
 
     enum fate fate = outbox->asker->hear(outbox->asker, &answer);
-    if (fate == FATE_USUAL) {
-        judge_row(outbox, lease, entry, verdict);
-    } else if (fate == FATE_REST) {
-        entry->tries++;
+    if (fate == FATE_USUAL && judge_row(outbox, lease, entry, verdict))
+        return;
+    answer.is_given_up = fate == FATE_USUAL;
+    if (answer.is_given_up)
+        fate = outbox->asker->hear(outbox->asker, &answer);
+
+    if (fate == FATE_REST) {
+        entry->tries = answer.tries;
         entry->due = clock_steady() + answer.rest_ms;
         rest(outbox, lease, entry);
+    } else if (fate == FATE_FORGET) {
+        forget_row(outbox, lease, entry, verdict == VERDICT_DELIVERED);
     } else {
-        settle(outbox, &lease->entries, entry, delivered ? &outbox->count.success : &outbox->count.failed,
-               fate == FATE_BURY ? answer.reason : NULL);
+        bury_failed(outbox, lease, entry);
     }
 }
 
@@ -274,8 +302,8 @@ static void judge_rows(struct outbox *outbox, struct lease *lease, const struct 
         struct bytes reply = replies.len ? take_reply(&replies, index) : replies;
         if (outbox->asker && each != VERDICT_UNTRIED)
             ask_about_row(outbox, lease, entry, each, reply);
-        else
-            judge_row(outbox, lease, entry, each);
+        else if (!judge_row(outbox, lease, entry, each))
+            bury_failed(outbox, lease, entry);
         index++;
     }
 }

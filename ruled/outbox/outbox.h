@@ -49,19 +49,21 @@ struct answer {
     struct arena *arena;  /* which holds the reply */
     uint32_t tries;       /* this one included; counted since the row was last read from disk */
     int64_t retry_after_ms;
-    int64_t rest_ms; /* the asker's to set, for FATE_REST */
+    bool is_given_up; /* it is heard a second time, since FATE_USUAL would make it a dead letter */
+    int64_t rest_ms;  /* the asker's to set, for FATE_REST */
 };
 
 enum fate {
     FATE_USUAL,  /* as for an action's row: retry.h decides */
-    FATE_FORGET, /* it is settled, whatever the verdict */
-    FATE_BURY,   /* it becomes a dead letter, with the reason */
+    FATE_FORGET, /* it is settled, whatever the verdict, in one checkpoint with what the asker did */
     FATE_REST,   /* it is tried again after .rest_ms, and holds up no other row */
 };
 
 /* Whoever waits for what becomes of an outbox's rows. It may add rows to any outbox. */
 struct asker {
     enum fate (*hear)(struct asker *asker, struct answer *answer);
+    /* Called before rows are lent, to take some with outbox_pass_first(). May be NULL. */
+    void (*sweep)(struct asker *asker);
 };
 
 struct outbox {
@@ -121,6 +123,9 @@ void outbox_note_good_probe(struct outbox *outbox);
 
 /* Copies the row and counts its fate in the tally, which may be NULL. */
 void outbox_add(struct outbox *outbox, const struct row *row, struct tally *tally, bool durable);
+
+/* Makes a dead letter that a replay adds to this outbox. */
+void outbox_bury(struct outbox *outbox, const struct row *row, const char *reason);
 
 /* The next row that is added, and any behind it, will not leave until a checkpoint holds it. */
 void outbox_hold_back_next(struct outbox *outbox);

@@ -12,6 +12,7 @@ enum {
     STRIKES_ORDERED = 2,
 
     LONGEST_RETRY_AFTER_MS = 300000,
+    LEAST_WAKE_GAP_MS = 10, /* each wake looks at every resting row */
 };
 
 static int64_t backoff(const struct resource_opts *options, uint32_t failures)
@@ -107,8 +108,16 @@ uint64_t retry_call_size(const struct entry *first, uint64_t usual)
     return first->faults < 2 ? usual : MAX(usual >> MIN(2 * (first->faults - 1), 63), 1);
 }
 
+void retry_rest(struct retry *retry, struct entry *entry)
+{
+    list_append(&retry->resting, &entry->node);
+    retry->next_wake = MIN(retry->next_wake, entry->due);
+}
+
 int64_t retry_wake(struct retry *retry, struct queue *queue, int64_t now)
 {
+    if (now < retry->next_wake)
+        return retry->next_wake;
     int64_t next = FOREVER;
     struct list woken = {0};
     LIST_EACH(entry, &retry->resting, entry, node) {
@@ -122,5 +131,5 @@ int64_t retry_wake(struct retry *retry, struct queue *queue, int64_t now)
         list_append(&woken, &entry->node);
     }
     queue_give_back(queue, &woken);
-    return next;
+    return retry->next_wake = next == FOREVER ? next : MAX(next, now + LEAST_WAKE_GAP_MS);
 }

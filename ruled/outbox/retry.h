@@ -16,6 +16,7 @@ struct retry {
     bool scout_next;
     uint64_t newest_delivered, newest_failed; /* entry numbers */
     struct list resting;                      /* failed rows of an unordered action, until each is due */
+    int64_t next_wake;                        /* none of those is due before this */
     struct error reason;                      /* of the last failure */
 };
 
@@ -42,5 +43,7 @@ bool retry_lacks_scouts(const struct retry *retry, const struct queue *queue);
 /* Calls that start with a row that has failed shrink, until the cause is alone. */
 uint64_t retry_call_size(const struct entry *first, uint64_t usual);
 
+/* Takes an entry that is in no list, until its .due. */
+void retry_rest(struct retry *retry, struct entry *entry);
 /* Returns rested rows to the queue, and says when the next is due, or FOREVER. */
 int64_t retry_wake(struct retry *retry, struct queue *queue, int64_t now);
