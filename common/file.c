@@ -35,6 +35,14 @@ bool file_read(struct arena *arena, const char *path, struct bytes *out, struct 
     return whole;
 }
 
+bool file_write_at(int fd, struct bytes content, int64_t offset)
+{
+    for (ssize_t written; content.len && (written = pwrite(fd, content.data, content.len, offset)) > 0;
+         offset += written)
+        content = bytes_skip(content, (size_t)written);
+    return content.len == 0;
+}
+
 bool file_replace(const char *path, struct bytes content, mode_t mode, struct error *err)
 {
     SCOPED(arena) arena = {0};
@@ -43,10 +51,8 @@ bool file_replace(const char *path, struct bytes content, mode_t mode, struct er
     int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0)
         return fail(err, "write", path);
-    for (ssize_t written; content.len && (written = write(fd, content.data, content.len)) > 0;)
-        content = bytes_skip(content, (size_t)written);
-    bool replaced =
-        (content.len == 0 && fsync(fd) == 0 && rename(draft, path) == 0) || fail(err, "write", path);
+    bool replaced = (file_write_at(fd, content, 0) && fsync(fd) == 0 && rename(draft, path) == 0) ||
+                    fail(err, "write", path);
     close(fd);
     unlink(draft);
     file_sync_entry(path);

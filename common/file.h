@@ -11,6 +11,9 @@ MUST_USE bool file_read(struct arena *arena, const char *path, struct bytes *out
 /* Writes, syncs and renames, so that the file is either whole or as it was. */
 MUST_USE bool file_replace(const char *path, struct bytes content, mode_t mode, struct error *err);
 
+/* Writes all of it, or returns false with errno set. */
+MUST_USE bool file_write_at(int fd, struct bytes content, int64_t offset);
+
 /* Creates the directory and any missing parents. */
 MUST_USE bool file_make_dir(const char *path, mode_t mode, struct error *err);
 

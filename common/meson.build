@@ -29,6 +29,7 @@ common = declare_dependency(
       'bytes.c',
       'clock.c',
       'cron.c',
+      'csv.c',
       'daemon.c',
       'disk.c',
       'encode.c',
@@ -62,5 +63,16 @@ common = declare_dependency(
     implicit_include_directories: false,
     dependencies: common_libraries,
     link_whole: bridge,
+  ),
+)
+
+# Apart, so that only what compresses links these libraries.
+compression_libraries = [common.partial_dependency(compile_args: true, includes: true), dependency('libzstd'), dependency('zlib')]
+
+compression = declare_dependency(
+  dependencies: compression_libraries,
+  link_with: static_library('compression', files('compression.c'),
+    implicit_include_directories: false,
+    dependencies: compression_libraries,
   ),
 )

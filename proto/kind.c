@@ -1,13 +1,24 @@
 #include "proto/kind.h"
 
 #include "proto/kinds/console.h"
+#include "proto/kinds/file.h"
 #include "proto/kinds/http.h"
 #include "proto/kinds/mqtt.h"
+#include "proto/kinds/neuron.h"
 #include "proto/kinds/redis.h"
 
+/* clang-format off */
 const struct kind *const kinds[] = {
-    &console_kind, &http_kind, &mqtt_kind, &redis_kind, NULL,
+    &console_kind,
+    &file_kind,
+    &http_kind,
+    &image_kind,
+    &mqtt_kind,
+    &neuron_kind,
+    &redis_kind,
+    NULL,
 };
+/* clang-format on */
 
 const struct kind *kind_find(struct bytes name)
 {

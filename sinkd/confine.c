@@ -1,14 +1,23 @@
 #include "sinkd/confine.h"
 
 #include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 
 #include "common/file.h"
 
 static const struct sinkd_settings *configured;
+static char notes[PATH_MAX];
 
 void confine_start(const struct settings *settings)
 {
     configured = &settings->sinkd;
+    snprintf(notes, sizeof(notes), "%s/notes", settings->node.data_dir);
+}
+
+const char *confine_notes(void)
+{
+    return notes;
 }
 
 const char *confine_path(struct arena *arena, const char *path, struct error *err)

@@ -1,5 +1,6 @@
 #include "apid/stream/sink_targets.h"
 
+#include "apid/stream/local_targets.h"
 #include "apid/stream/making.h"
 #include "apid/stream/mqtt.h"
 #include "proto/kinds/http.h"
@@ -111,8 +112,13 @@ static const struct {
     const char *type;
     bool (*make)(struct making *making);
 } makers[] = {
+    /* clang-format off */
+    {"file", make_file},
+    {"image", make_image},
     {"mqtt", make_mqtt_sink},
+    {"neuron", make_neuron},
     {"rest", make_rest},
+    /* clang-format on */
 };
 
 bool sink_target_make(struct arena *arena, const struct settings *node, struct bytes type,

@@ -4,6 +4,7 @@
 #include "apid/model/mask.h"
 #include "apid/model/target.h"
 #include "apid/model/tenant.h"
+#include "apid/stream/making.h"
 #include "apid/stream/sink_queue.h"
 #include "apid/stream/sink_targets.h"
 
@@ -54,8 +55,8 @@ static struct value tidied(struct arena *arena, struct value settings)
     struct builder tidy = builder_object(arena);
     EACH_MEMBER(member, settings) {
         struct duration time;
-        bool is_time = bytes_is(member->key, "lingerInterval") || bytes_is(member->key, "resendInterval") ||
-                       bytes_is(member->key, "timeout");
+        bool is_time = is_one_of(member->key, CHOICES("checkInterval", "lingerInterval", "resendInterval",
+                                                      "rollingInterval", "timeout"));
         if (is_time && duration_parse(value_bytes(member->value), &time))
             builder_append(&tidy, member->key, value_int(time.ms));
         else if (!(bytes_is(member->key, "oauth") ? holds_only_blanks : is_blank)(member->value))

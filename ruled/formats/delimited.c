@@ -1,14 +1,12 @@
 /* Delimited text, quoted as RFC 4180 has it. */
-#include "common/encode.h"
+#include "common/csv.h"
 #include "ruled/formats/codec.h"
 
-enum { MAX_COLUMNS = 4096, MAX_CELLS = 4 * 1000 * 1000 };
+enum { MAX_CELLS = 4 * 1000 * 1000 };
 
 static bool check(const struct format *format, struct error *err)
 {
-    if (strpbrk(format->delimiter.data, "\"\r\n"))
-        return error_set(err, ERR_INVALID, "a delimiter cannot hold a double quote or a line break");
-    return true;
+    return csv_check_delimiter(format->delimiter, err);
 }
 
 struct reader {
@@ -81,9 +79,9 @@ static bool read_record(struct reader *reader, struct builder *names, struct bui
     reader->records++;
     *row = builder_object(reader->arena);
     for (struct bytes field = {0}; read_field(reader, &field, err);) {
-        if (row->value.len == MAX_COLUMNS)
+        if (row->value.len == CSV_MAX_COLUMNS)
             return error_set(err, ERR_INVALID, "record %u has more than %d fields", reader->records,
-                             MAX_COLUMNS);
+                             CSV_MAX_COLUMNS);
         builder_append(row, name_at(names, row->value.len), value_string(field));
         if (!bytes_start(reader->rest, reader->delimiter))
             return true;
@@ -125,77 +123,6 @@ static bool decode(const struct format *format, struct arena *arena, struct byte
     return true;
 }
 
-/* A spreadsheet would run it, quoted or not. */
-static bool is_formula(struct bytes text)
-{
-    struct value number;
-    struct bytes word = bytes_trim(text);
-    return word.len && word.data[0] && strchr("=+-@", word.data[0]) && !decode_number(word, &number);
-}
-
-static bool needs_quotes(struct bytes text, struct bytes delimiter)
-{
-    for (size_t i = 0; i < text.len; i++)
-        if (text.data[i] == '"' || is_line_break(text.data[i]) || text.data[i] == delimiter.data[0])
-            return true;
-    return false;
-}
-
-static void write_field(struct buffer *out, struct value value, struct bytes delimiter)
-{
-    SCOPED(buffer) made = {0};
-    struct bytes text = value_bytes(value);
-    if (text.data && !bytes_are_utf8(text))
-        encode_base64(&made, text);
-    else if (!text.data && value_is_set(value))
-        json_write(&made, value, JSON_WHOLE_FLOATS_BARE);
-    text = made.len ? buffer_bytes(&made) : text;
-
-    struct bytes quote = needs_quotes(text, delimiter) ? BYTES("\"") : BYTES("");
-    buffer_add(out, quote);
-    if (is_formula(text))
-        buffer_add_char(out, '\'');
-    while (text.data) {
-        buffer_add(out, bytes_cut(&text, '"'));
-        buffer_add(out, text.data ? BYTES("\"\"") : BYTES(""));
-    }
-    buffer_add(out, quote);
-}
-
-/* The names themselves, for an undefined row. */
-static void write_record(struct buffer *out, struct value names, struct value row, struct bytes delimiter)
-{
-    size_t start = out->len;
-    EACH_ITEM(name, names) {
-        buffer_add(out, name == names.items ? BYTES("") : delimiter);
-        write_field(out, row.type == VALUE_UNDEFINED ? *name : value_find(row, value_bytes(*name)),
-                    delimiter);
-    }
-    if (out->len == start) /* readers skip a blank line */
-        buffer_add(out, BYTES("\"\""));
-    buffer_add_char(out, '\n');
-}
-
-static int by_key(const void *a, const void *b)
-{
-    return bytes_compare(((const struct member *)a)->key, ((const struct member *)b)->key);
-}
-
-/* The keys of all the rows, each once, in byte order. */
-static struct value sorted_names(struct arena *arena, struct value rows)
-{
-    struct builder all = builder_object(arena), names = builder_array(arena);
-    EACH_ITEM(row, rows)
-        EACH_MEMBER(column, *row)
-            builder_append(&all, column->key, column->value);
-    struct value distinct = value_object_merged((struct member *)all.value.members, all.value.len);
-    if (distinct.len)
-        qsort((struct member *)distinct.members, distinct.len, sizeof(struct member), by_key);
-    EACH_MEMBER(column, distinct)
-        builder_add(&names, value_string(column->key));
-    return names.value;
-}
-
 static bool encode(const struct format *format, struct value value, struct buffer *out, struct error *err)
 {
     struct value rows = value.type == VALUE_ARRAY ? value : value_array(&value, 1);
@@ -206,14 +133,14 @@ static bool encode(const struct format *format, struct value value, struct buffe
     if (!rows.len)
         return true;
     SCOPED(arena) arena = {0};
-    struct value names = format->fields.len ? format->fields : sorted_names(&arena, rows);
-    if (names.len > MAX_COLUMNS || (uint64_t)names.len * rows.len > MAX_CELLS)
-        return error_set(err, ERR_INVALID, "the rows have more than %d columns or %d fields", MAX_COLUMNS,
+    struct value names = format->fields.len ? format->fields : csv_names(&arena, rows);
+    if (names.len > CSV_MAX_COLUMNS || (uint64_t)names.len * rows.len > MAX_CELLS)
+        return error_set(err, ERR_INVALID, "the rows have more than %d columns or %d fields", CSV_MAX_COLUMNS,
                          MAX_CELLS);
     if (format->has_header)
-        write_record(out, names, UNDEFINED, format->delimiter);
+        csv_write(out, names, UNDEFINED, format->delimiter);
     EACH_ITEM(row, rows)
-        write_record(out, names, *row, format->delimiter);
+        csv_write(out, names, *row, format->delimiter);
     out->len--; /* records are joined by line breaks, not ended */
     return true;
 }

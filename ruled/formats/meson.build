@@ -1,10 +1,9 @@
-formats_libraries = [common, dependency('libzstd'), dependency('lua5.4'), dependency('zlib'), cc.find_library('m')]
+formats_libraries = [compression, common, dependency('lua5.4'), cc.find_library('m')]
 
 formats = declare_dependency(
   dependencies: formats_libraries,
   link_with: static_library('formats',
     files(
-      'compression.c',
       'definition.c',
       'delimited.c',
       'format.c',

@@ -17,11 +17,8 @@ static const struct field memory_fields[] = {
 
 static const char *const row_kinds[] = {"insert", "update", "upsert", "delete"};
 
-static bool check(const struct memory *memory, const struct shape_settings *shape, struct error *err)
+static bool check(const struct memory *memory, struct error *err)
 {
-    if (shape->compression || !bytes_is_nocase(bytes_of(shape->format), "json"))
-        return error_set(err, ERR_INVALID, "%s: rows in memory are not encoded",
-                         shape->compression ? "compression" : "format");
     if (memory->kind_column && !memory->key_column)
         return error_set(err, ERR_INVALID, "keyField: is required with rowkindField");
     return memory->topic.template || topic_check_name(memory->topic.fixed, err) || error_prefix(err, "topic");
@@ -33,7 +30,7 @@ static const void *compile(struct arena *arena, struct value given, struct step 
     bool compiled = fields_load(memory_fields, given, arena, memory, err) &&
                     dynamic_compile(arena, "topic", arena_printf(arena, "$memory/%s", memory->given_topic),
                                     GO_TOPIC, &memory->topic, err) &&
-                    check(memory, &step->sink->shape->settings, err);
+                    shape_check_unencoded(step->sink->shape, err) && check(memory, err);
     return compiled ? memory : NULL;
 }
 

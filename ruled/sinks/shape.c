@@ -71,6 +71,14 @@ const struct shape *shape_compile(struct arena *arena, struct value settings, st
     return compile(shape, arena, settings, err) ? shape : NULL;
 }
 
+bool shape_check_unencoded(const struct shape *shape, struct error *err)
+{
+    const struct shape_settings *settings = &shape->settings;
+    return (!settings->compression && bytes_is_nocase(bytes_of(settings->format), "json")) ||
+           error_set(err, ERR_INVALID, "%s: this sink's rows are not encoded",
+                     settings->compression ? "compression" : "format");
+}
+
 struct value shape_split(const struct shape *shape, struct arena *arena, struct value rows)
 {
     if (shape->settings.send_single && !shape->settings.omit_if_empty)

@@ -1,8 +1,8 @@
 /* shape: the properties that all sinks share, which turn an emission into payloads. It has no effects. */
 #pragma once
 
+#include "common/compression.h"
 #include "common/fields.h"
-#include "ruled/formats/compression.h"
 #include "ruled/formats/format.h"
 #include "ruled/sinks/go/template.h"
 
@@ -27,6 +27,9 @@ struct shape {
 
 /* Reads the members of a sink's settings that shape_fields has. In the arena; or NULL and *err. */
 const struct shape *shape_compile(struct arena *arena, struct value settings, struct error *err);
+
+/* For a sink that has no use for `format` and `compression`. */
+MUST_USE bool shape_check_unencoded(const struct shape *shape, struct error *err);
 
 /* An array with the data of each message: a row, or an array of rows. */
 struct value shape_split(const struct shape *shape, struct arena *arena, struct value rows);

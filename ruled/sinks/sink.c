@@ -1,7 +1,18 @@
 #include "ruled/sinks/gathering.h"
 #include "ruled/sinks/type.h"
 
-static const struct sink_type *const types[] = {&mqtt_sink, &rest_sink, &memory_sink, &log_sink, &nop_sink};
+/* clang-format off */
+static const struct sink_type *const types[] = {
+    &file_sink,
+    &image_sink,
+    &log_sink,
+    &memory_sink,
+    &mqtt_sink,
+    &neuron_sink,
+    &nop_sink,
+    &rest_sink,
+};
+/* clang-format on */
 
 /* What apid passes on of the settings of the cache. */
 static const struct field sink_fields[] = {

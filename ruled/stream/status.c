@@ -41,6 +41,7 @@ struct node_figures {
     struct flow_counters count;
     uint64_t waiting;
     struct value connected; /* 1 or -1; undefined for a stage */
+    const char *trouble;    /* why a sink's messages wait */
 };
 
 static void add_metrics(struct builder *status, const struct rule *rule, struct value node,
@@ -50,6 +51,8 @@ static void add_metrics(struct builder *status, const struct rule *rule, struct 
     struct flow_counters count = figures.count;
     int64_t failed_at = 0;
     struct bytes failure = count.exceptions ? tally_last_failure(rule->tally, &failed_at) : BYTES("");
+    if (figures.trouble)
+        failure = bytes_of(figures.trouble);
     struct value metrics = OBJECT(
         arena, {"records_in_total", value_uint(count.in)}, {"records_out_total", value_uint(count.out)},
         {"messages_processed_total", value_uint(count.in)}, {"buffer_length", value_uint(figures.waiting)},
@@ -72,7 +75,8 @@ static struct node_figures sink_figures(const struct step *step)
     return (struct node_figures){
         {outbox->count.matched + unmade, outbox->count.success, outbox->count.failed + unmade},
         queue_amount(&outbox->queue).rows,
-        value_int(outbox->queue.stalled ? -1 : 1)};
+        value_int(outbox->queue.stalled ? -1 : 1),
+        outbox->retry.failures ? outbox->retry.reason.message : NULL};
 }
 
 static const char *trouble_of(const struct intake *intake)

@@ -5,10 +5,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "common/compression.h"
 #include "common/file.h"
 #include "common/packed.h"
 #include "common/topic.h"
-#include "ruled/formats/compression.h"
 #include "ruled/formats/format.h"
 #include "ruled/stream/statement.h"
 #include "ruled/stream/table.h"

@@ -21,8 +21,11 @@ channel = declare_dependency(
 drivers = {
   'call': [http_client, dependency('libcrypto')],
   'console': [],
+  'file': [compression, declare_dependency(sources: files('../files/disk.c', '../files/note.c', '../files/series.c')), dependency('libsodium')],
   'http': [http_client, dependency('libcrypto'), dependency('libxxhash')],
+  'image': [declare_dependency(sources: files('../files/disk.c'))],
   'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
+  'neuron': [cc.find_library('nng')],
   'redis': [dependency('hiredis')],
 }
 

@@ -1,5 +1,5 @@
 /* The formats that need no schema, and compression. */
-#include "ruled/formats/compression.h"
+#include "common/compression.h"
 #include "tests/unit/format_trial.h"
 
 #define FORMAT(...) ((struct format_settings){__VA_ARGS__})

@@ -1,4 +1,4 @@
-#include "ruled/formats/compression.h"
+#include "common/compression.h"
 
 #include "ruled/sql/functions/catalog.h"
 

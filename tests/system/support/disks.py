@@ -34,15 +34,16 @@ def cut_power(weir, dice=None):
             record.write_bytes(left)
 
 
-def use_small_disk(weir, megabytes):
-    """Puts the data directory on a tmpfs that only Weir sees. Returns a path by which the test reaches it."""
+def use_small_disk(weir, megabytes, directory=None):
+    """Puts a directory, by default the data, on a tmpfs that only Weir sees. Returns the test's path to it."""
+    directory = directory or weir.data_dir
     unshare = ["unshare", "--map-root-user", "--mount"]
     if subprocess.run([*unshare, "true"]).returncode:
         pytest.skip("mounting a tmpfs takes user namespaces, which this system does not allow")
-    weir.data_dir.mkdir()
+    directory.mkdir()
     holder = weir.launch(*unshare, "sh", "-c", f"""trap 'kill $!; exit 0' TERM
-        mount -t tmpfs -o size={megabytes}m,mode=700 small data || exit
+        mount -t tmpfs -o size={megabytes}m,mode=700 small {directory} || exit
         sleep 3600 & touch mounted; wait""")
     wait_until((weir.dir / "mounted").exists, "the tmpfs")
     weir.wrapper = ["nsenter", "--target", str(holder.pid), "--user", "--mount", "--preserve-credentials"]
-    return Path(f"/proc/{holder.pid}/root{weir.data_dir}")
+    return Path(f"/proc/{holder.pid}/root{directory}")

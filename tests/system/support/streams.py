@@ -50,3 +50,34 @@ class Streams:
 
     def import_rules(self, content, path="/ruleset/import", status=200):
         return self.text("POST", path, {"content": json.dumps(content)}, status)
+
+
+class Sink:
+    """A stream rule that hands every row to one sink."""
+
+    def __init__(self, weir, sink, stream="", select="*"):
+        self.streams, self.weir, self.dir = Streams(weir), weir, weir.data_dir / "files"
+        self.streams.run(f'CREATE STREAM s () WITH (DATASOURCE="in"{stream})')
+        self.streams.add_rule("r", f"SELECT {select} FROM s", sink)
+
+    def send(self, *payloads):
+        self.streams.publish("in", *payloads)
+        return self
+
+    def counter(self, name):
+        return next(value for key, value in self.streams.status("r").items()
+                    if key.startswith("sink_") and key.endswith(name))
+
+    def write(self, *payloads):
+        """Returns once they are delivered."""
+        wanted = self.counter("records_out_total") + len(payloads)
+        self.send(*payloads)
+        wait_until(lambda: self.counter("records_out_total") >= wanted, lambda: self.streams.status("r"))
+        return self
+
+    def dead_letters(self, count):
+        wait_until(lambda: len(self.weir.api.get("dead_letters")["data"]) == count, "dead letters")
+        return [letter["reason"] for letter in self.weir.api.get("dead_letters")["data"]]
+
+    def files(self):
+        return sorted(path for path in self.dir.rglob("*") if path.is_file())

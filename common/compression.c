@@ -1,5 +1,5 @@
 /* The libraries' contexts are made on first use, and kept: making one costs more than most messages do. */
-#include "ruled/formats/compression.h"
+#include "common/compression.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

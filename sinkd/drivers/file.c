@@ -1,0 +1,136 @@
+/* file: appends rows to files. A row is delivered once its file has been synced. */
+#include "proto/kinds/file.h"
+
+#include "common/csv.h"
+#include "common/json.h"
+#include "sinkd/files/disk.h"
+#include "sinkd/files/series.h"
+
+struct entry {
+    const struct row *row;
+    size_t index;
+    struct bytes path; /* empty: the connector's */
+    enum verdict verdict;
+    const char *reason;
+};
+
+struct writing {
+    struct job job;
+    const struct file_config *config;
+    struct batch *batch;
+    struct arena arena;
+    size_t count;
+    struct entry entries[];
+};
+
+static int by_path_then_order(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    return bytes_compare(a->path, b->path) ?: (a->index > b->index) - (a->index < b->index);
+}
+
+static bool read_records(const struct row *row, struct arena *arena, struct value *rows, struct error *err)
+{
+    struct value *read = ARENA_NEW(arena, value);
+    *read = row_value(row, arena);
+    *rows = read->type == VALUE_ARRAY ? *read : value_array(read, 1);
+    EACH_ITEM(each, *rows)
+        if (each->type != VALUE_OBJECT || each->len > CSV_MAX_COLUMNS)
+            return error_set(err, ERR_INVALID, "a csv file takes objects of at most %d columns, not %s",
+                             CSV_MAX_COLUMNS, value_type_name(*each));
+    return true;
+}
+
+/* A payload that no sink has shaped may hold line breaks, or be no JSON. */
+static struct bytes text_of(const struct row *row, struct arena *arena)
+{
+    return row->message.flags & ROW_RENDERED ? row->body : json_text(arena, row_value(row, arena));
+}
+
+static bool add_entry(struct writing *writing, struct series *series, struct entry *entry, struct error *err)
+{
+    SCOPED(arena) scratch = {0};
+    const struct row *row = entry->row;
+    if (writing->config->file_type != FILE_CSV)
+        return series_add_text(series, text_of(row, &scratch), row->message.time, err);
+    struct value rows;
+    if (!read_records(row, &scratch, &rows, err)) {
+        entry->verdict = VERDICT_REJECTED;
+        entry->reason = arena_copy(&writing->arena, bytes_of(err->message)).data;
+        rows = UNDEFINED;
+    }
+    return series_add_records(series, rows, row->message.time, err);
+}
+
+static void write_path(struct writing *writing, struct entry *entries, size_t count)
+{
+    struct bytes own = entries->path;
+    struct error err;
+    SCOPED(series) series;
+    bool is_sound =
+        series_open(&series, writing->config,
+                    own.len ? arena_copy(&writing->arena, own).data : writing->config->path, &err);
+    for (size_t i = 0; is_sound && i < count; i++)
+        is_sound = add_entry(writing, &series, &entries[i], &err);
+    if (is_sound && series_commit(&series, &err))
+        return;
+    const char *reason = arena_copy(&writing->arena, bytes_of(err.message)).data;
+    for (size_t i = series.durable; i < count; i++) {
+        entries[i].verdict = own.len && err.code != ERR_FULL ? VERDICT_RETRY : VERDICT_UNAVAILABLE;
+        entries[i].reason = reason;
+    }
+}
+
+static void write_entries(struct job *job, void **session)
+{
+    (void)session;
+    struct writing *writing = CONTAINER_OF(job, writing, job);
+    struct entry *entries = writing->entries;
+    qsort(entries, writing->count, sizeof(*entries), by_path_then_order);
+    for (size_t first = 0, end = 0; first < writing->count; first = end) {
+        while (end < writing->count && bytes_equal(entries[end].path, entries[first].path))
+            end++;
+        write_path(writing, entries + first, end - first);
+    }
+}
+
+static void give_verdicts(struct job *job)
+{
+    struct writing *writing = CONTAINER_OF(job, writing, job);
+    for (const struct entry *entry = writing->entries; entry < writing->entries + writing->count; entry++)
+        batch_mark(writing->batch, entry->index, entry->verdict, entry->reason);
+    batch_end(writing->batch, VERDICT_DELIVERED, NULL);
+    arena_release(&writing->arena);
+    free(writing);
+}
+
+static void file_write(void *connector, struct batch *batch)
+{
+    struct writing *writing = xmalloc(sizeof(*writing) + batch->count * sizeof(struct entry));
+    *writing = (struct writing){{write_entries, give_verdicts}, connector, batch, .count = batch->count};
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct row *row = batch_row(batch, i);
+        struct bytes path = row->message.flags & ROW_RENDERED ? row->message.payload : BYTES("");
+        writing->entries[i] = (struct entry){row, i, path, VERDICT_DELIVERED};
+    }
+    disk_run(&writing->job);
+}
+
+static void *file_open(const void *config, struct setup *setup, struct error *err)
+{
+    (void)setup, (void)err;
+    return (void *)config;
+}
+
+static void file_probe(void *connector, const void *action, struct probe *probe)
+{
+    (void)action;
+    disk_probe(((const struct file_config *)connector)->path, probe);
+}
+
+static void file_close(void *connector)
+{
+    (void)connector;
+}
+
+const struct driver file_driver = {file_open, disk_prepare, file_write, file_probe, file_close};

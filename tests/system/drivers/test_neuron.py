@@ -1,0 +1,115 @@
+"""The Neuron sink and source. The peer is a PAIR socket of libnng that listens, as Neuron's plugin does."""
+import ctypes
+import json
+from contextlib import closing
+
+import pytest
+from conformance import Conformance, Subject, rows
+
+from support import HOST, free_port, wait_until
+from support.streams import Sink
+
+nng = ctypes.CDLL("libnng.so.1")
+NONBLOCK = 2
+
+
+class Peer:
+    def __init__(self, url=None):
+        self.url, self.socket, self._received = url or f"tcp://{HOST}:{free_port()}", None, []
+
+    def start(self):
+        if not self.socket:
+            self.socket = ctypes.c_uint32()
+            assert nng.nng_pair0_open(ctypes.byref(self.socket)) == 0
+            assert nng.nng_socket_set_int(self.socket, b"recv-buffer", 4096) == 0
+            assert nng.nng_socket_set_ms(self.socket, b"send-timeout", 20000) == 0
+            assert nng.nng_listen(self.socket, self.url.encode(), None, 0) == 0
+        return self
+
+    def close(self):
+        if self.socket:
+            nng.nng_close(self.socket)
+        self.socket = None
+
+    def send(self, *messages):
+        for message in messages:
+            data = message if isinstance(message, bytes) else json.dumps(message).encode()
+            assert nng.nng_send(self.socket, data, ctypes.c_size_t(len(data)), 0) == 0
+
+    def received(self):
+        data = ctypes.create_string_buffer(1 << 16)
+        while not nng.nng_recv(self.socket, data, ctypes.byref(size := ctypes.c_size_t(len(data))), NONBLOCK):
+            self._received.append(json.loads(data[:size.value]))
+        return self._received
+
+    def wait_for(self, count):
+        wait_until(lambda: len(self.received()) >= count, f"{count} messages")
+        return self._received
+
+
+@pytest.fixture
+def peer(cleanup):
+    return cleanup.enter_context(closing(Peer())).start()
+
+
+class Gateway(Subject):
+    kind, keeps_order = "neuron", True
+
+    def connector(self):
+        return {"url": self.server.url}
+
+    def parameters(self):
+        return {}
+
+    def stored(self):
+        return self.server.received()
+
+    def mistakes(self):
+        return [({"url": f"tcp://{HOST}:{free_port()}"}, "refused")]
+
+
+class TestNeuron(Conformance):
+    # Neuron answers nothing: it refuses no row, and what is on its way when it stops is lost.
+    test_a_bad_row_costs_no_other = None
+    test_rows_wait_for_what_they_go_into = None
+    test_a_server_that_stops_under_load_loses_nothing = None
+
+    @pytest.fixture
+    def subject(self, peer):
+        return Gateway(peer)
+
+    def test_rows_wait_while_neuron_is_away(self, weir, subject, peer):
+        peer.close()
+        pipeline = subject.attach(weir).send(*rows(range(500)))
+        pipeline.wait_disconnected("refused")
+        assert peer.start().wait_for(500) == rows(range(500))
+
+
+def test_each_row_is_a_command_with_the_listed_tags_that_it_has(weir, peer):
+    sink = Sink(weir, {"neuron": {"url": peer.url, "nodeName": "{{.plc}}", "groupName": "g", "tags": ["b", "a"]}})
+    sink.send({"plc": "p1", "a": 1.5, "b": "x\ny", "c": 0}, {"plc": "p2"}, {"plc": "p3", "a": True})
+    assert peer.wait_for(2) == [
+        {"group_name": "g", "node_name": "p1",
+         "tags": [{"tag_name": "b", "value": "x\ny"}, {"tag_name": "a", "value": 1.5}]},
+        {"group_name": "g", "node_name": "p3", "tags": [{"tag_name": "a", "value": True}]}]
+    assert "no tag" in sink.dead_letters(1)[0]
+
+
+def test_sinks_with_one_url_share_the_one_connection_that_neuron_takes(weir, cleanup):
+    peer = cleanup.enter_context(closing(Peer(f"ipc://{weir.dir}/neuron.ipc"))).start()
+    sink = Sink(weir, {"neuron": {"url": peer.url, "raw": True, "dataTemplate": '{"raw":\n{{.n}}}'}})
+    sink.streams.add_rule("all", "SELECT n FROM s", {"neuron": {
+        "url": peer.url, "nodeName": "p", "groupName": "g", "sendSingle": False, "batchSize": 2}})
+    sink.send({"n": 1}, {"n": 2})
+    received = peer.wait_for(4)
+    assert [each["raw"] for each in received if "raw" in each] == [1, 2]
+    assert [each["tags"] for each in received if "tags" in each] == [
+        [{"tag_name": "n", "value": n}] for n in (1, 2)]
+
+
+def test_a_sink_that_cannot_work_is_refused_by_name(streams):
+    streams.run('CREATE STREAM s () WITH (DATASOURCE="in")')
+    for settings, named in [({"nodeName": "p"}, "groupName"), ({"raw": True, "url": "ws://a:1"}, "url"),
+                            ({"raw": True, "format": "delimited"}, "format")]:
+        rule = {"id": "r", "sql": "SELECT * FROM s", "actions": [{"neuron": settings}]}
+        assert named in streams.refusal("POST", "/rules", rule)
