@@ -216,6 +216,18 @@ bool template_is_constant(const struct template *template)
     return !template->parts;
 }
 
+static const struct part *sole_part(const struct template *template)
+{
+    const struct part *part = template->parts;
+    return part && !part->next && !part->before.len && !template->after.len ? part : NULL;
+}
+
+bool template_is_whole_row(const struct template *template)
+{
+    const struct part *part = sole_part(template);
+    return part && !part->path.len;
+}
+
 static struct value step_into(struct arena *arena, struct value from, struct bytes step)
 {
     struct error ignored;
@@ -296,8 +308,8 @@ bool template_render(const struct template *template, const struct scope *scope,
 
 bool template_sole_value(const struct template *template, const struct scope *scope, struct value *out)
 {
-    const struct part *part = template->parts;
-    if (!part || part->next || part->before.len || template->after.len)
+    const struct part *part = sole_part(template);
+    if (!part)
         return false;
     *out = template_follow(scope, part->path);
     return true;

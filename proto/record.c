@@ -191,3 +191,9 @@ struct value row_value(const struct row *row, struct arena *arena)
         return value;
     return value_string(row->body);
 }
+
+struct bytes row_object_text(const struct row *row)
+{
+    bool is_object = !(row->message.flags & ROW_UNTOUCHED) && bytes_start(row->body, BYTES("{"));
+    return is_object ? row->body : (struct bytes){0};
+}

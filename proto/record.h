@@ -192,3 +192,5 @@ MUST_USE bool record_read(struct bytes *rest, struct record *out);
 
 /* A row as a value: what templates and columns read. Text that is not JSON gives a string. */
 struct value row_value(const struct row *row, struct arena *arena);
+/* Its JSON, if it is known to be an object without being parsed; else .data is NULL. */
+struct bytes row_object_text(const struct row *row);

@@ -4,8 +4,13 @@
 #include "proto/kind.h"
 #include "proto/kinds/ssl.h"
 
+enum redis_type { REDIS_SINGLE, REDIS_SENTINEL, REDIS_CLUSTER };
+
 struct redis_server {
-    const char *redis_type, *server, *username, *password;
+    enum redis_type redis_type;
+    const char *server; /* one or more, with commas between */
+    const char *username, *password;
+    const char *sentinel, *sentinel_username, *sentinel_password;
     int64_t database, pool_size;
 };
 
@@ -19,7 +24,7 @@ struct redis_config {
 
 struct redis_parameters {
     struct texts command_template;
-    const char *redis_type;
+    enum redis_type redis_type;
 };
 
 extern const struct kind redis_kind;

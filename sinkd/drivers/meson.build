@@ -26,7 +26,8 @@ drivers = {
   'image': [declare_dependency(sources: files('../files/disk.c'))],
   'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
   'neuron': [cc.find_library('nng')],
-  'redis': [dependency('hiredis')],
+  'redis': [channel, dependency('hiredis'), declare_dependency(
+    sources: files('../redis/script.c', '../redis/server.c', '../redis/survey.c', '../redis/topology.c'))],
 }
 
 foreach name, needs : drivers

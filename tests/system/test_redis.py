@@ -152,9 +152,11 @@ def test_a_probe_says_what_is_wrong(weir, start_redis):
 
 def test_settings_that_cannot_work_are_refused_by_name(weir, redis):
     for connector, named in [
-        ({"parameters": {"server": redis.address, "redis_type": "cluster"}}, "redis_type"),
-        ({"parameters": {"server": redis.address}, "ssl": {"enable": True}}, "ssl.enable"),
-        ({"url": f"rediss://{redis.address}"}, "redis://"),
+        ({"parameters": {"servers": f"{redis.address},{redis.address}"}}, "redis_type"),
+        ({"parameters": {"servers": f"{redis.address},", "redis_type": "cluster"}}, "server"),
+        ({"parameters": {"servers": redis.address, "redis_type": "sentinel"}}, "parameters.sentinel"),
+        ({"parameters": {"servers": redis.address, "redis_type": "cluster", "database": 1}}, "database"),
+        ({"url": f"http://{redis.address}"}, "redis://"),
         ({"url": f"redis://{redis.address}/one"}, "database"),
         ({}, "server"),
     ]:
