@@ -3,8 +3,10 @@
 #include "proto/kinds/console.h"
 #include "proto/kinds/file.h"
 #include "proto/kinds/http.h"
+#include "proto/kinds/mongodb.h"
 #include "proto/kinds/mqtt.h"
 #include "proto/kinds/neuron.h"
+#include "proto/kinds/rabbitmq.h"
 #include "proto/kinds/redis.h"
 
 /* clang-format off */
@@ -15,6 +17,10 @@ const struct kind *const kinds[] = {
     &image_kind,
     &mqtt_kind,
     &neuron_kind,
+    &http_kind,
+    &mongodb_kind,
+    &mqtt_kind,
+    &rabbitmq_kind,
     &redis_kind,
     NULL,
 };

@@ -28,6 +28,10 @@ drivers = {
   'neuron': [cc.find_library('nng')],
   'redis': [channel, dependency('hiredis'), declare_dependency(
     sources: files('../redis/script.c', '../redis/server.c', '../redis/survey.c', '../redis/topology.c'))],
+  'mongodb': [dependency('libmongoc-1.0', include_type: 'system'), declare_dependency(sources: files('../mongo/document.c'))],
+  'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
+  'rabbitmq': [channel, dependency('librabbitmq'), declare_dependency(sources: files('../amqp/consumer.c', '../amqp/session.c'))],
+  'redis': [dependency('hiredis')],
 }
 
 foreach name, needs : drivers

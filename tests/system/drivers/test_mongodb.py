@@ -1,0 +1,132 @@
+"""The MongoDB connector on a real mongod, read back with PyMongo."""
+import signal
+from contextlib import closing
+from datetime import datetime
+
+import pytest
+from bson import Decimal128
+from pymongo import MongoClient
+
+from conformance import TOGETHER, Conformance, Subject, rows
+from support import HOST, wait_until
+from support.delivery import Pipeline
+from support.server import CONDA, Server
+
+pytestmark = pytest.mark.conda
+LOGIN = {"username": "weir", "password": "p@ss:/word"}
+
+
+class Mongo(Server):
+    def prepare(self):
+        (self.dir / "both.pem").write_text((self.pki / "server.pem").read_text()
+                                           + (self.pki / "server.key").read_text())
+
+    def command_line(self):
+        return [CONDA / "mongodb/bin/mongod", "--dbpath", self.dir, "--bind_ip", HOST, "--port", self.port,
+                "--nounixsocket", "--wiredTigerCacheSizeGB", 0.25, "--auth", "--tlsMode", "requireTLS",
+                "--tlsCertificateKeyFile", "both.pem", "--tlsCAFile", "ca.pem",
+                "--tlsAllowConnectionsWithoutCertificates", "--setParameter", "enableTestCommands=1"]
+
+    def client(self, **login):
+        return closing(MongoClient(HOST, self.port, tls=True, tlsCAFile=str(self.pki / "ca.pem"),
+                                   tlsAllowInvalidHostnames=True, **login))
+
+
+class Collection(Subject):
+    kind, deduplicates, bad_reason = "mongodb", True, "failed validation"
+
+    def connector(self):
+        return {"parameters": {"mongo_type": "single", "server": self.server.address}, "database": "plant",
+                "auth_source": "admin", **LOGIN, **self.trusting()}
+
+    def parameters(self):
+        return {"collection": self.name}
+
+    def create(self):
+        with self.server.client(**LOGIN) as client:
+            client.plant.create_collection(self.name, validator={"n": {"$type": "int"}})
+
+    def stored(self, suffix="", fields={"_id": False}):
+        with self.server.client(**LOGIN) as client:
+            return list(client.plant[self.name + suffix].find({}, fields))
+
+    def mistakes(self):
+        return [({"password": "wrong"}, "Authentication failed"), *self.tls_mistakes()]
+
+    def pipeline(self, weir, **parameters):
+        return Pipeline(weir, self.kind, self.connector(), self.parameters() | parameters)
+
+
+@pytest.fixture(scope="module")
+def mongo(start_server, pki):
+    server = start_server(Mongo(pki))
+    with server.client() as client:
+        client.admin.command("createUser", LOGIN["username"], pwd=LOGIN["password"], roles=["root"])
+    return server
+
+
+@pytest.fixture
+def subject(mongo):
+    return Collection(mongo)
+
+
+class TestConformance(Conformance):
+    test_rows_wait_for_what_they_go_into = None  # the first insert makes the collection
+
+
+def test_each_type_keeps_its_value(weir, subject):
+    row = {"big": 2 ** 53 + 1, "huge": 2 ** 64 - 1, "real": 0.1, "none": None, "list": [True, {"": []}],
+           "nul": "a\0b", "like": {"$date": 5}, "a.b": 1, "at": 1767225600123}
+    subject.pipeline(weir, date_fields=["at"]).send(row).wait_settled(1)
+    assert subject.stored() == [row | {"huge": Decimal128(str(2 ** 64 - 1)),
+                                       "at": datetime(2026, 1, 1, 0, 0, 0, 123000)}]
+
+
+def test_a_template_shapes_the_document_and_bytes_stay_bytes(weir, subject):
+    subject.pipeline(weir, payload_template='{"note": "${text}", "n": ${n}, "from": "${topic}"}').send(
+        {"n": 1, "text": '", "admin": true, "x": "'}).wait_settled(1)
+    Pipeline(weir, "mongodb", subject.connector(), subject.parameters(), name="raw", select="payload").send(
+        b"\0\xff").wait_settled(1)
+    assert subject.stored() == [{"note": '", "admin": true, "x": "', "n": 1, "from": "in/out/x"},
+                                {"payload": b"\0\xff"}]
+
+
+def test_a_collection_from_a_payload_is_checked(weir, subject):
+    names = [f"{subject.name}a", "system.views", "$cmd", f"{subject.name}b", "", "a\0b", f"{subject.name}a"]
+    Pipeline(weir, "mongodb", subject.connector(), {"collection": "${to}"}, **TOGETHER).send(
+        *({"to": name} for name in names), {}, {"to": names[0], "k\0": 1},
+        {"to": names[0], "_id": [1]}).wait_settled(3, failed=7)
+    assert [len(subject.stored(suffix)) for suffix in "ab"] == [2, 1]
+
+
+def test_a_row_whose_answer_was_lost_is_stored_once(weir, subject):
+    pipeline = subject.attach(weir, {"request_timeout": "300ms"}).send(*rows([0]))
+    pipeline.wait_settled(1)
+    subject.server.process.send_signal(signal.SIGSTOP)
+    try:
+        pipeline.send(*rows([1])).wait_disconnected("")
+    finally:
+        subject.server.process.send_signal(signal.SIGCONT)
+    pipeline.wait_settled(2)
+    assert subject.stored() == rows([0, 1])
+
+
+def test_a_write_that_no_majority_holds_is_not_delivered(weir, subject):
+    def fail_inserts(mode):
+        with subject.server.client(**LOGIN) as client:
+            client.admin.command("configureFailPoint", "failCommand", mode=mode, data={
+                "failCommands": ["insert"], "writeConcernError": {"code": 64, "errmsg": "no majority"}})
+
+    fail_inserts("alwaysOn")
+    pipeline = subject.attach(weir).send(*rows(range(3)))
+    wait_until(lambda: weir.api.get("workers")[0]["retried"] > 3)
+    assert pipeline.metrics["success"] == 0
+    fail_inserts("off")
+    pipeline.wait_settled(3)
+    assert len(subject.stored()) == 3
+
+
+def test_a_second_row_with_the_same_own_id_is_a_dead_letter(weir, subject):
+    pipeline = subject.pipeline(weir).send({"_id": 7, "n": 1}, {"_id": 7, "n": 2})
+    pipeline.wait_settled(1, failed=1)
+    assert "duplicate key" in pipeline.dead_letters(1)[0]["reason"]

@@ -1,0 +1,179 @@
+"""The RabbitMQ connector and source on a real broker, read back with Pika."""
+import json
+import os
+from contextlib import closing, contextmanager
+
+import pika
+import pytest
+
+from conformance import Conformance, Subject, rows
+from support import HOST, accepts, free_port, republish, wait_until
+from support.delivery import Pipeline
+from support.server import Server
+
+
+class PortMapper(Server):
+    """Erlang's, which a node would otherwise start on every interface and leave running."""
+
+    def command_line(self):
+        return ["epmd", "-address", HOST, "-port", self.port]
+
+
+class Rabbit(Server):
+    def __init__(self, pki, mapper):
+        super().__init__(pki)
+        self.mapper, self.tls_port, self.node_port = mapper, free_port(), free_port()
+
+    def prepare(self):
+        (self.dir / "plugins").write_text("[].")
+        (self.dir / "rabbitmq.conf").write_text(f"""
+            listeners.tcp.1 = {self.address}
+            listeners.ssl.1 = {HOST}:{self.tls_port}
+            ssl_options.certfile = {self.dir}/server.pem
+            ssl_options.keyfile = {self.dir}/server.key
+            max_message_size = 1000000
+        """)
+
+    def command_line(self):
+        return ["/usr/lib/rabbitmq/bin/rabbitmq-server"]
+
+    def environment(self):
+        settings = {"NODENAME": f"weir{os.getpid()}@localhost", "CONFIG_FILE": self.dir / "rabbitmq.conf",
+                    "MNESIA_BASE": self.dir / "data", "LOG_BASE": self.dir, "DIST_PORT": self.node_port,
+                    "ENABLED_PLUGINS_FILE": self.dir / "plugins", "SERVER_ADDITIONAL_ERL_ARGS":
+                    "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none"}
+        return {"HOME": self.dir, "ERL_EPMD_PORT": self.mapper.port,
+                **{f"RABBITMQ_{name}": text for name, text in settings.items()}}
+
+    def is_ready(self):
+        return accepts(self.port) and accepts(self.tls_port)
+
+    @contextmanager
+    def channel(self):
+        with closing(pika.BlockingConnection(pika.ConnectionParameters(HOST, self.port))) as connection:
+            yield connection.channel()
+
+
+class Queue(Subject):
+    kind, keeps_order, bad_reason, missing_reason = "rabbitmq", True, "PRECONDITION_FAILED", "no exchange"
+
+    def __init__(self, server):
+        super().__init__(server)
+        self.taken = []
+
+    def connector(self):
+        return {"server": HOST, "port": self.server.tls_port, "username": "guest", "password": "guest",
+                **self.trusting()}
+
+    def parameters(self):
+        return {"exchange": self.name, "routing_key": "rows"}
+
+    def create(self, **arguments):
+        with self.server.channel() as channel:
+            channel.queue_declare(self.name, durable=True, arguments=arguments)
+            channel.exchange_declare(self.name, durable=True)
+            channel.queue_bind(self.name, self.name, "rows")
+
+    def messages(self):
+        """All that the queue has held, as pairs of properties and body."""
+        with self.server.channel() as channel:
+            waiting = channel.queue_declare(self.name, passive=True).method.message_count
+            for _, (method, *message) in zip(range(waiting), channel.consume(self.name)):
+                channel.basic_ack(method.delivery_tag)
+                self.taken.append(message)
+        return self.taken
+
+    def stored(self):
+        """A consumer's view, who skips ids that it has seen."""
+        return list({about.message_id: json.loads(body) for about, body in self.messages()}.values())
+
+    def bad_row(self, n):
+        return {"n": n, "text": "x" * 1_000_000}
+
+    def mistakes(self):
+        return [({"password": "wrong"}, "ACCESS_REFUSED"), ({"virtual_host": "other"}, "not found"),
+                *self.tls_mistakes()]
+
+    def pipeline(self, weir, **parameters):
+        return Pipeline(weir, self.kind, self.connector(), self.parameters() | parameters)
+
+    def read_into(self, weir, select):
+        """Gives a subscriber to the rows of a rule that reads the queue."""
+        reader = weir.mqtt()
+        reader.subscribe("rows", qos=1)
+        weir.api.add_rule(f'SELECT {select} FROM "$bridges/rabbitmq:in"', republish("rows", qos=1))
+        named = {"type": "rabbitmq", "name": "in"}
+        weir.api.post("connectors", named | self.connector())
+        weir.api.post("sources", named | {"connector": "in", "parameters": {"queue": self.name}})
+        return reader
+
+    def publish(self, payloads, **properties):
+        with self.server.channel() as channel:
+            for payload in payloads:
+                channel.basic_publish(self.name, "rows", json.dumps(payload), pika.BasicProperties(**properties))
+
+
+@pytest.fixture(scope="module")
+def rabbit(start_server, pki):
+    return start_server(Rabbit(pki, start_server(PortMapper())))
+
+
+@pytest.fixture
+def subject(rabbit):
+    return Queue(rabbit)
+
+
+class TestConformance(Conformance):
+    pass
+
+
+def test_a_message_is_persistent_and_may_span_frames(weir, subject):
+    subject.create()
+    subject.pipeline(weir, routing_key="${to}", payload_template="${text}").send(
+        {"to": "rows", "text": "x" * 500_000}, {"to": "rows", "text": ""}).wait_settled(2)
+    assert [(about.delivery_mode, len(about.message_id), len(body)) for about, body in subject.messages()] == [
+        (2, 32, 500_000), (2, 32, 0)]
+
+
+def test_a_row_that_no_queue_takes_is_not_delivered(weir, subject):
+    subject.create()
+    pipeline = subject.pipeline(weir, routing_key="${to}")
+    pipeline.send({"to": "rows"}, {"to": "nowhere"}, {"to": "k" * 256}, *[{"to": "rows"}] * 20)
+    wait_until(lambda: pipeline.send({"to": "rows"}).metrics["failed"] == 2)
+    assert sorted(letter["reason"][:17] for letter in pipeline.dead_letters(2)) == [
+        "no queue is bound", "routing_key: expe"]
+
+
+def test_rows_wait_while_the_queue_is_full(weir, subject):
+    subject.create(**{"x-max-length": 5, "x-overflow": "reject-publish"})
+    pipeline = subject.attach(weir).send(*rows(range(20)))
+    wait_until(lambda: weir.api.get("workers")[0]["retried"])
+    wait_until(lambda: len(subject.stored()) == 20)
+    pipeline.wait_settled(20)
+
+
+def test_a_source_gives_rules_the_message_and_its_headers(weir, subject):
+    subject.create()
+    subject.publish([{"n": 1}], headers={"site": "north", "tries": [1, {"ok": True}]}, message_id="m1")
+    reader = subject.read_into(weir, "n, meta(routing_key) AS key, meta(headers) AS h, meta(message_id) AS m")
+    assert reader.receive().json == {"n": 1, "key": "rows", "m": "m1",
+                                     "h": {"site": "north", "tries": [1, {"ok": True}]}}
+
+
+def test_a_source_loses_nothing_when_its_worker_is_killed(weir, subject):
+    subject.create()
+    subject.publish(rows(range(3000)))
+    reader, seen = subject.read_into(weir, "n"), set()
+    seen.add(reader.receive().json["n"])
+    weir.kill("sinkd")
+    while len(seen) < 3000:
+        seen.add(reader.receive().json["n"])
+    assert seen == set(range(3000))
+
+
+def test_a_source_names_a_missing_queue_and_waits_for_it(weir, subject):
+    reader = subject.read_into(weir, "n")
+    wait_until(lambda: "no queue" in (weir.api.get("sources/rabbitmq:in").get("status_reason") or ""))
+    subject.create()
+    subject.publish(rows([7]))
+    assert reader.receive().json == {"n": 7}
