@@ -191,6 +191,16 @@ static bool refuse_removal(struct request *request, const struct target *target,
                         {"message", value_text(message)}, {name, users}));
 }
 
+/* A stream rule's sinks are kept as they were written, so only their author takes one out. */
+static bool holds_stream_rule(struct arena *arena, struct value rule_ids)
+{
+    EACH_ITEM(id, rule_ids)
+        if (value_is_set(
+                value_get(object_value(config_find(OBJECT_RULE, value_bytes(*id)), arena), "given_sinks")))
+            return true;
+    return false;
+}
+
 bool targets_delete(struct request *request)
 {
     struct arena *arena = &request->arena;
@@ -200,7 +210,8 @@ bool targets_delete(struct request *request)
         !request_load(request, removal_fields, request_typed_query(request, removal_fields), &removal))
         return false;
     struct value users = uses_of(arena, subject(request), target->id);
-    if (users.len && (subject(request) == OBJECT_CONNECTOR || !removal.also_delete_dep_actions))
+    if (users.len && (subject(request) == OBJECT_CONNECTOR || !removal.also_delete_dep_actions ||
+                      (subject(request) == OBJECT_ACTION && holds_stream_rule(arena, users))))
         return refuse_removal(request, target, users_name(request), users);
     if (sources_of(request, target->id).len)
         return refuse_removal(request, target, "sources", sources_of(request, target->id));

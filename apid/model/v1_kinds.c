@@ -141,17 +141,35 @@ static const struct v1_kind v1_kinds[] = {
     {CHOICES("console", "logger"), "console", no_moves, no_fields},
 };
 
-static const struct v1_kind *find_kind(const char *name, struct error *err)
+/* A kind without a row keeps the settings that it has in /api/v5, with those of its action under `action`. */
+static const struct v1_kind *find_kind(struct arena *arena, const char *name, struct error *err)
 {
-    SCOPED(buffer) known = {0};
-    for (const struct v1_kind *kind = v1_kinds; kind < v1_kinds + ARRAY_LEN(v1_kinds); kind++) {
+    for (const struct v1_kind *kind = v1_kinds; kind < v1_kinds + ARRAY_LEN(v1_kinds); kind++)
         for (const char *const *alias = kind->names; *alias; alias++)
             if (bytes_is_nocase(bytes_of(name), *alias))
                 return kind;
-        buffer_printf(&known, "%s%s", known.len ? ", " : "", kind->names[0]);
+    const struct kind *type = target_kind(bytes_of(name), err);
+    if (!type) {
+        error_set(err, ERR_INVALID, "kind%s", strchr(err->message, ':'));
+        return NULL;
     }
-    error_set(err, ERR_INVALID, "kind: \"%.64s\" is not one of %s", name, buffer_text(&known));
-    return NULL;
+    struct v1_kind *kind = ARENA_NEW(arena, v1_kind);
+    *kind = (struct v1_kind){type->names, type->names[0], no_moves};
+    return kind;
+}
+
+static bool take_as_given(struct arena *arena, struct value config, struct value *sections, struct error *err)
+{
+    struct action {
+        struct value parameters, resource_opts;
+    } action = {0};
+    static const struct field fields[] = {FIELD(action, parameters), FIELD(action, resource_opts), {0}};
+    if (!fields_load_at("config.action", fields, value_get(config, "action"), arena, &action, err))
+        return false;
+    sections[CONFIG] = value_with(arena, config, "action", UNDEFINED);
+    sections[PARAMETERS] = action.parameters;
+    sections[RESOURCE_OPTS] = action.resource_opts;
+    return true;
 }
 
 static bool convert(struct arena *arena, const struct move *move, struct value *value, struct error *err)
@@ -178,6 +196,8 @@ static bool fill_sections(struct arena *arena, const struct v1_kind *kind, struc
 {
     if (value_is_set(config) && config.type != VALUE_OBJECT)
         return error_set(err, ERR_INVALID, "config: expected an object, not %s", value_type_name(config));
+    if (!kind->other_fields)
+        return take_as_given(arena, config, sections, err);
     struct halves parts = split_members(arena, config, kind->other_fields);
     EACH_MEMBER(member, parts.others) {
         const struct move *move = kind->moves;
@@ -209,7 +229,7 @@ bool v1_translate(struct arena *arena, const char *name, const char *kind_name, 
                   struct v1_target *out, struct error *err)
 {
     struct value sections[SECTIONS] = {0};
-    const struct v1_kind *kind = find_kind(kind_name, err);
+    const struct v1_kind *kind = find_kind(arena, kind_name, err);
     const struct kind *type = kind ? target_kind(bytes_of(kind->type), err) : NULL;
     if (!type || !fill_sections(arena, kind, config, sections, err))
         return false;

@@ -11,8 +11,8 @@
 enum { MOST_SINKS = 64 };
 
 struct sink {
-    struct bytes type;
-    uint32_t place; /* in the `actions` that were given */
+    struct bytes type; /* .data is NULL for an action of /api/v5 */
+    uint32_t place;    /* in the `actions` that were given */
     struct value settings;
     struct sink_target target;
     struct sink_queue queue;
@@ -78,6 +78,26 @@ static bool expand(struct plan *plan, struct sink *sink, const char *selector)
                      SHOW(bytes_head(name, 128)));
 }
 
+struct shared {
+    const char *id;
+};
+
+static const struct field shared_fields[] = {FIELD(shared, id, .required = true), {0}};
+
+/* {"action": {"id": "mongodb:plant"}} sends rows to an action of /api/v5, which is not the rule's own. */
+static bool share_action(struct plan *plan, struct sink *sink)
+{
+    struct error *err = &plan->request->err;
+    struct shared shared = {0};
+    if (!fields_load(shared_fields, sink->settings, plan->arena, &shared, err))
+        return false;
+    const struct object *action = target_find(OBJECT_ACTION, bytes_of(shared.id), err);
+    if (!action)
+        return error_set(err, ERR_INVALID, "id: there is no action \"%.128s\"", shared.id);
+    *sink = (struct sink){.place = sink->place, .id = arena_copy(plan->arena, action->key.id)};
+    return true;
+}
+
 static bool add_sink(struct plan *plan, uint32_t place, const struct member *given)
 {
     struct error *err = &plan->request->err;
@@ -88,6 +108,8 @@ static bool add_sink(struct plan *plan, uint32_t place, const struct member *giv
         return error_set(err, ERR_INVALID, "a rule may have at most %d sinks", MOST_SINKS);
     struct sink *sink = &plan->sinks[plan->count++];
     *sink = (struct sink){given->key, place, tidied(plan->arena, given->value)};
+    if (bytes_is(sink->type, "action"))
+        return share_action(plan, sink);
     return expand(plan, sink, "resourceId") && expand(plan, sink, "connectionSelector") &&
            sink_target_make(plan->arena, node, sink->type, &sink->settings, &sink->target, err) &&
            sink_queue_make(plan->arena, &node->sink, sink->target.kind, &sink->settings, &sink->queue, err);
@@ -198,7 +220,8 @@ bool sinks_translate(struct request *request, const struct sinks_draft *draft, s
     {
         if (sink->target.kind && !add_targets(&plan, &targets, sink))
             return blame(&request->err, sink->place, sink->type);
-        builder_add(&items, OBJECT(arena, {"sink", value_string(sink->type)}, {"settings", sink->settings},
+        builder_add(&items, OBJECT(arena, {"sink", sink->type.data ? value_string(sink->type) : UNDEFINED},
+                                   {"settings", sink->settings},
                                    {"action", sink->id.data ? value_string(sink->id) : UNDEFINED}));
     }
     *doc = with_members(arena, *doc,

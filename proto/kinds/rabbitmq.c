@@ -68,6 +68,7 @@ const struct kind rabbitmq_kind = {
     .source_size = sizeof(struct rabbitmq_source),
     .check_connector = check_connector,
     .check_parameters = check_parameters,
+    .keeps_backlog = true,
     .ordered = true,
     .natural_batch = 1000,
 };

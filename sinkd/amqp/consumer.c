@@ -145,16 +145,11 @@ static void consumer_committed(void *state, size_t count, uint64_t tag)
                  &(amqp_basic_ack_t){tag, .multiple = true});
 }
 
-/* It never pauses: the server stops by itself at prefetch_count. */
-static void consumer_resume(void *state)
-{
-    (void)state;
-}
-
 static void consumer_stop(void *state)
 {
     session_close(&((struct consumer *)state)->session);
 }
 
-const struct source_driver amqp_consumer = {consumer_start, consumer_committed, consumer_resume,
-                                            consumer_dial, consumer_stop};
+/* It never pauses: the server stops by itself at prefetch_count. */
+const struct source_driver amqp_consumer = {consumer_start, consumer_committed, .redial = consumer_dial,
+                                            .stop = consumer_stop};

@@ -7,7 +7,7 @@ import pytest
 from bson import Decimal128
 from pymongo import MongoClient
 
-from conformance import TOGETHER, Conformance, Subject, rows
+from conformance import TOGETHER, Conformance, Subject, rows, wait_stored
 from support import HOST, wait_until
 from support.delivery import Pipeline
 from support.server import CONDA, Server
@@ -130,3 +130,22 @@ def test_a_second_row_with_the_same_own_id_is_a_dead_letter(weir, subject):
     pipeline = subject.pipeline(weir).send({"_id": 7, "n": 1}, {"_id": 7, "n": 2})
     pipeline.wait_settled(1, failed=1)
     assert "duplicate key" in pipeline.dead_letters(1)[0]["reason"]
+
+
+def test_a_v1_connector_takes_the_settings_of_v5(weir, subject):
+    config = subject.connector() | {"action": {"parameters": subject.parameters()}}
+    weir.api.post("/api/v1/connectors", {"id": "plant", "kind": "mongodb", "config": config})
+    weir.api.add_rule('SELECT * FROM "in" INTO connector("plant")')
+    weir.mqtt().publish_all("in", rows(range(3)), qos=1)
+    wait_stored(subject, rows(range(3)))
+
+
+def test_a_stream_rule_sends_to_a_shared_action(weir, subject):
+    action = weir.api.add_action("mongodb", "plant", subject.connector(), parameters=subject.parameters())
+    weir.api.call("POST", "/streams", {"sql": 'CREATE STREAM s () WITH (DATASOURCE="in")'})
+    rule = {"id": "r", "sql": "SELECT * FROM s", "actions": [{"action": {"id": "mongodb:other"}}]}
+    assert "there is no action" in weir.api.call("POST", "/rules", rule).text
+    assert weir.api.call("POST", "/rules", rule | {"actions": [{"action": {"id": action}}]}).status == 201
+    weir.mqtt().publish_all("in", rows(range(3)), qos=1)
+    wait_stored(subject, rows(range(3)))
+    assert weir.api.call("DELETE", f"actions/{action}?also_delete_dep_actions=true").status == 400

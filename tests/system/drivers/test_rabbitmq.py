@@ -155,7 +155,8 @@ def test_rows_wait_while_the_queue_is_full(weir, subject):
 def test_a_source_gives_rules_the_message_and_its_headers(weir, subject):
     subject.create()
     subject.publish([{"n": 1}], headers={"site": "north", "tries": [1, {"ok": True}]}, message_id="m1")
-    reader = subject.read_into(weir, "n, meta(routing_key) AS key, meta(headers) AS h, meta(message_id) AS m")
+    reader = subject.read_into(weir, "n, meta(source).routing_key AS key, meta(source).headers AS h, "
+                                     "meta(source).message_id AS m")
     assert reader.receive().json == {"n": 1, "key": "rows", "m": "m1",
                                      "h": {"site": "north", "tries": [1, {"ok": True}]}}
 
