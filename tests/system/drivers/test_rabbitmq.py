@@ -108,9 +108,10 @@ class Queue(Subject):
         return reader
 
     def publish(self, payloads, **properties):
+        about = pika.BasicProperties(**properties)
         with self.server.channel() as channel:
             for payload in payloads:
-                channel.basic_publish(self.name, "rows", json.dumps(payload), pika.BasicProperties(**properties))
+                channel.basic_publish(self.name, "rows", json.dumps(payload), about)
 
 
 @pytest.fixture(scope="module")
@@ -131,8 +132,8 @@ def test_a_message_is_persistent_and_may_span_frames(weir, subject):
     subject.create()
     subject.pipeline(weir, routing_key="${to}", payload_template="${text}").send(
         {"to": "rows", "text": "x" * 500_000}, {"to": "rows", "text": ""}).wait_settled(2)
-    assert [(about.delivery_mode, len(about.message_id), len(body)) for about, body in subject.messages()] == [
-        (2, 32, 500_000), (2, 32, 0)]
+    assert [(about.delivery_mode, len(about.message_id), len(body))
+            for about, body in subject.messages()] == [(2, 32, 500_000), (2, 32, 0)]
 
 
 def test_a_row_that_no_queue_takes_is_not_delivered(weir, subject):
