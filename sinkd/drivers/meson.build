@@ -24,14 +24,12 @@ drivers = {
   'file': [compression, declare_dependency(sources: files('../files/disk.c', '../files/note.c', '../files/series.c')), dependency('libsodium')],
   'http': [http_client, dependency('libcrypto'), dependency('libxxhash')],
   'image': [declare_dependency(sources: files('../files/disk.c'))],
-  'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
-  'neuron': [cc.find_library('nng')],
-  'redis': [channel, dependency('hiredis'), declare_dependency(
-    sources: files('../redis/script.c', '../redis/server.c', '../redis/survey.c', '../redis/topology.c'))],
   'mongodb': [dependency('libmongoc-1.0', include_type: 'system'), declare_dependency(sources: files('../mongo/document.c'))],
   'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
+  'neuron': [cc.find_library('nng')],
   'rabbitmq': [channel, dependency('librabbitmq'), declare_dependency(sources: files('../amqp/consumer.c', '../amqp/session.c'))],
-  'redis': [dependency('hiredis')],
+  'redis': [channel, dependency('hiredis'), declare_dependency(
+    sources: files('../redis/script.c', '../redis/server.c', '../redis/survey.c', '../redis/topology.c'))],
 }
 
 foreach name, needs : drivers
