@@ -22,4 +22,6 @@ subdir('sinkd')
 subdir('apid')
 subdir('ctl')
 subdir('systemd')
-subdir('tests')
+if get_option('tests')
+  subdir('tests')
+endif

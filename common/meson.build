@@ -50,6 +50,7 @@ common = declare_dependency(
       'secret.c',
       'settings.c',
       'settings_access.c',
+      'settings_environment.c',
       'store.c',
       'store_file.c',
       'store_worker.c',

@@ -7,6 +7,7 @@
 #include "common/bridge/bridge.h"
 #include "common/file.h"
 #include "common/network.h"
+#include "common/settings_environment.h"
 #include "common/topic.h"
 
 const char *const dialect_names[] = {"payload", "emqx", "stream", NULL};
@@ -294,18 +295,19 @@ const struct field settings_fields[] = {
 };
 
 /* A message from fields_load() starts with the path of the key at fault. */
-static void add_line(struct value lines, struct error *err)
+static void add_place(const char *file, struct value places, struct error *err)
 {
     struct bytes message = bytes_of(err->message);
     struct bytes path = bytes_cut(&message, ':');
-    int64_t line = 0;
-    EACH_MEMBER(key, lines) {
+    struct value place = UNDEFINED;
+    EACH_MEMBER(key, places) {
         if (bytes_start(path, key->key) &&
             (path.len == key->key.len || strchr(".[", path.data[key->key.len])))
-            line = key->value.integer;
+            place = key->value;
     }
-    if (line)
-        error_prefix(err, "line %" PRId64, line);
+    if (place.type == VALUE_INT)
+        error_prefix(err, "line %" PRId64, place.integer);
+    error_prefix(err, "%.*s", SHOW(place.type == VALUE_STRING ? value_bytes(place) : bytes_of(file)));
 }
 
 bool settings_document(struct arena *arena, const char *path, struct value *document, struct error *err)
@@ -324,13 +326,14 @@ const struct settings *settings_load(struct arena *arena, const char *path, stru
         return NULL;
 
     struct settings *settings = ARENA_NEW(arena, settings);
-    struct builder lines = builder_object(&scratch);
+    struct builder places = builder_object(&scratch);
     struct value document;
-    if (!bridge_parse_toml(&scratch, text, &document, &lines, err) ||
-        !fields_load(settings_fields, document, arena, settings, err) ||
+    bool is_parsed = bridge_parse_toml(&scratch, text, &document, &places, err);
+    if (is_parsed && !settings_override(&scratch, settings_fields, &document, &places, err))
+        return NULL;
+    if (!is_parsed || !fields_load(settings_fields, document, arena, settings, err) ||
         !check_webhook(&settings->webhook, err) || !check_listeners(&settings->listeners, err)) {
-        add_line(lines.value, err);
-        error_prefix(err, "%s", path ? path : "default settings");
+        add_place(path ?: "default settings", places.value, err);
         return NULL;
     }
     if (!settings->node.socket_dir)

@@ -168,7 +168,8 @@ struct settings {
 extern const struct field settings_fields[];
 extern const struct field auth_fields[], tenants_fields[], quotas_fields[]; /* parts of that */
 
-/* Reads a TOML file into the arena; a NULL path gives the defaults. An error names the key and its line. */
+/* Reads a TOML file into the arena; a NULL path gives the defaults. WEIR_* variables override it. An error
+ * names the key, and its line or variable. */
 const struct settings *settings_load(struct arena *arena, const char *path, struct error *err);
 /* The same file as it is written, unchecked and without defaults. */
 MUST_USE bool settings_document(struct arena *arena, const char *path, struct value *document,

@@ -30,10 +30,14 @@ const struct driver *module_load(const char *name, struct error *err)
             return module->driver;
 
     SCOPED(arena) arena = {0};
-    void *handle = dlopen(module_path(&arena, name), RTLD_NOW);
+    const char *path = module_path(&arena, name);
+    void *handle = dlopen(path, RTLD_NOW);
     const struct driver *driver = handle ? dlsym(handle, arena_printf(&arena, "%s_driver", name)) : NULL;
     if (driver)
         VECTOR_ADD(&loaded, (struct module){name, driver});
+    else if (access(path, F_OK) != 0)
+        error_set(err, ERR_UNAVAILABLE, "this worker lacks the %s driver; install weir-driver-%s", name,
+                  name);
     else
         error_set(err, ERR_UNAVAILABLE, "this worker cannot load the %s driver: %s", name, dlerror());
     return driver;
