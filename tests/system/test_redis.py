@@ -48,6 +48,18 @@ def test_a_map_expands_into_fields_and_values(weir, redis):
     assert redis.command("HGETALL", "h") == [b"a b", b"1", b"c", b"d e"]
 
 
+def test_a_run_of_rows_for_one_key_is_one_command_that_means_the_same(weir, redis):
+    batch = [{"key": "other" if n == 6 else "rows", "n": n} for n in range(10)]
+    commands(weir, redis, ["LPUSH", "${key}", "${n}"], **TOGETHER).send(*batch).wait_settled(10)
+    assert stored(redis) == [9, 8, 7, 5, 4, 3, 2, 1, 0]
+    assert b"cmdstat_lpush:calls=3," in redis.command("INFO", "commandstats")
+
+
+def test_rows_that_each_lack_a_value_do_not_merge_into_a_pair(weir, redis):
+    commands(weir, redis, ["HSET", "h", "${n}"], **TOGETHER).send(*rows(10)).wait_settled(0, failed=10)
+    assert redis.command("DBSIZE") == 0
+
+
 def test_a_bad_row_costs_no_other(weir, redis):
     redis.command("SET", "text", "x")
     batch = [{"key": "rows", "n": n} for n in range(10)]

@@ -43,7 +43,8 @@ class Redis(Server):
 
     def command(self, *words, database=0):
         """redis.command("LRANGE", "rows", 0, -1). Bulk strings come back as bytes."""
-        commands = [*([("AUTH", self.password)] if self.password else []), ("SELECT", database), words]
+        commands = [*([("AUTH", self.password)] if self.password else []),
+                    *([("SELECT", database)] if database else []), words]
         with socket.create_connection((HOST, self.port), PATIENCE) as server, server.makefile("rb") as stream:
             server.sendall(b"".join(map(encode, commands)))
             return [read_reply(stream) for _ in commands][-1]
