@@ -121,3 +121,9 @@ bool make_neuron(struct making *making)
         (struct sink_target){"neuron", OBJECT(making->arena, {"url", url}), value_object(NULL, 0), url};
     return true;
 }
+
+bool make_neuron_source(struct making *making, struct value datasource)
+{
+    (void)datasource; /* Neuron has no topics */
+    return make_neuron(making);
+}

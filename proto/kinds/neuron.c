@@ -25,6 +25,7 @@ const struct kind neuron_kind = {
     .connector_fields = connector_fields,
     .connector_size = sizeof(struct neuron_config),
     .parameter_fields = no_fields,
+    .source_fields = no_fields,
     .ordered = true,
     .exclusive = true,
     .natural_batch = 100,

@@ -10,9 +10,12 @@
 
 #include "common/map.h"
 #include "sinkd/blocking.h"
-#include "sinkd/driver.h"
+#include "sinkd/source.h"
 
 enum { THREADS = 64, SEND_TIMEOUT_MS = 5000, LARGEST_MESSAGE = 16 * MIB };
+enum { SILENCE_MS = 1000, MOST_AT_ONCE = 1000, TRACE_LEN = 26 };
+
+#define TRACE_MARK "\x0a\xce" /* starts a trace's and a span's id, ahead of the JSON */
 
 struct gateway {
     struct bytes url;
@@ -23,6 +26,25 @@ struct gateway {
     atomic_int pipes;
     pthread_mutex_t dialling;
     nng_dialer dialer;
+
+    struct list readers;
+    struct reception *reception; /* under way; it counts as a user */
+};
+
+/* A source. Each gets every message. */
+struct reader {
+    struct gateway *gateway;
+    struct source *source;
+    bool is_up;
+    struct node node;
+};
+
+struct reception {
+    struct job job;
+    struct gateway *gateway;
+    bool only_connects;
+    struct error err;
+    VECTOR(nng_msg *) messages;
 };
 
 /* A batch, or a probe. */
@@ -145,6 +167,7 @@ static void *neuron_open(const void *config, struct setup *setup, struct error *
     gateway = NEW(gateway);
     *gateway = (struct gateway){bytes_copy(url), 1, socket, .dialling = PTHREAD_MUTEX_INITIALIZER};
     nng_socket_set_ms(socket, NNG_OPT_SENDTIMEO, SEND_TIMEOUT_MS);
+    nng_socket_set_ms(socket, NNG_OPT_RECVTIMEO, SILENCE_MS);
     nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, LARGEST_MESSAGE);
     nng_pipe_notify(socket, NNG_PIPE_EV_ADD_PRE, count_pipe, gateway);
     nng_pipe_notify(socket, NNG_PIPE_EV_REM_POST, count_pipe, gateway);
@@ -182,4 +205,97 @@ static void neuron_close(void *connector)
     run(&gateway->closing);
 }
 
-const struct driver neuron_driver = {neuron_open, neuron_prepare, neuron_write, neuron_probe, neuron_close};
+static void receive(struct job *job, void **session)
+{
+    (void)session;
+    struct reception *reception = CONTAINER_OF(job, reception, job);
+    struct gateway *gateway = reception->gateway;
+    if (reception->only_connects) {
+        connect_gateway(gateway, &reception->err);
+        return;
+    }
+    nng_msg *message;
+    for (size_t size = 0;
+         size < MIB && reception->messages.count < MOST_AT_ONCE &&
+         nng_recvmsg(gateway->socket, &message, reception->messages.count ? NNG_FLAG_NONBLOCK : 0) == 0;
+         size += nng_msg_len(message))
+        VECTOR_ADD(&reception->messages, message);
+    if (!reception->messages.count && gateway->pipes <= 0)
+        error_set(&reception->err, ERR_UNAVAILABLE, "lost the connection to %s", gateway->url.data);
+}
+
+static void hand_over(const struct reception *reception, struct reader *reader)
+{
+    if (reception->err.code)
+        source_down(reader->source, reception->err.message);
+    else if (!reader->is_up)
+        source_up(reader->source);
+    reader->is_up = !reception->err.code;
+    VECTOR_EACH(message, &reception->messages) {
+        struct bytes payload = {nng_msg_body(*message), nng_msg_len(*message)};
+        size_t trace_len = bytes_start(payload, BYTES(TRACE_MARK)) ? TRACE_LEN : 0;
+        source_add(reader->source, &(struct arrival){bytes_skip(payload, trace_len)});
+    }
+}
+
+static void start_reception(struct gateway *gateway);
+
+static void end_reception(struct job *job)
+{
+    struct reception *reception = CONTAINER_OF(job, reception, job);
+    struct gateway *gateway = reception->gateway;
+    LIST_EACH(reader, &gateway->readers, reader, node)
+        hand_over(reception, reader);
+    gateway->reception = NULL;
+    if (!reception->err.code)
+        start_reception(gateway);
+    VECTOR_EACH(message, &reception->messages)
+        nng_msg_free(*message);
+    free(reception->messages.items);
+    free(reception);
+    neuron_close(gateway);
+}
+
+static void start_reception(struct gateway *gateway)
+{
+    bool all_are_up = true, all_have_room = true;
+    LIST_EACH(reader, &gateway->readers, reader, node) {
+        all_are_up &= reader->is_up;
+        all_have_room &= source_has_room(reader->source);
+    }
+    if (gateway->reception || !gateway->readers.first || (all_are_up && !all_have_room))
+        return;
+    gateway->users++;
+    gateway->reception = NEW(reception);
+    *gateway->reception = (struct reception){{receive, end_reception}, gateway, !all_are_up};
+    run(&gateway->reception->job);
+}
+
+static void *reader_start(void *connector, const void *parameters, struct source *source, struct setup *setup,
+                          struct error *err)
+{
+    (void)parameters, (void)err;
+    struct reader *reader = ARENA_NEW(setup->arena, reader);
+    *reader = (struct reader){connector, source};
+    list_append(&reader->gateway->readers, &reader->node);
+    start_reception(reader->gateway);
+    return reader;
+}
+
+static void reader_go_on(void *state)
+{
+    start_reception(((struct reader *)state)->gateway);
+}
+
+static void reader_stop(void *state)
+{
+    struct reader *reader = state;
+    list_remove(&reader->gateway->readers, &reader->node);
+    start_reception(reader->gateway); /* the others may have been waiting for it */
+}
+
+static const struct source_driver neuron_source = {reader_start, NULL, reader_go_on, reader_go_on,
+                                                   reader_stop};
+
+const struct driver neuron_driver = {neuron_open,  neuron_prepare, neuron_write,
+                                     neuron_probe, neuron_close,   .source = &neuron_source};

@@ -7,6 +7,7 @@ import pytest
 from conformance import Conformance, Subject, rows
 
 from support import HOST, free_port, wait_until
+from support.sources import Intake
 from support.streams import Sink
 
 nng = ctypes.CDLL("libnng.so.1")
@@ -113,3 +114,29 @@ def test_a_sink_that_cannot_work_is_refused_by_name(streams):
                             ({"raw": True, "format": "delimited"}, "format")]:
         rule = {"id": "r", "sql": "SELECT * FROM s", "actions": [{"neuron": settings}]}
         assert named in streams.refusal("POST", "/rules", rule)
+
+
+def test_a_source_reads_in_order_and_again_once_neuron_is_back(weir, peer):
+    intake = Intake(weir, "neuron", {"url": peer.url}, {}).wait_status()
+    peer.send(*rows(range(2000)))
+    assert intake.receive(2000) == rows(range(2000))
+    peer.close()
+    intake.wait_status("disconnected", peer.url)
+    peer.start()
+    intake.wait_status()
+    peer.send(b"\x0a\xce" + bytes(range(24)) + b'{"traced": true}')
+    assert intake.receive() == [{"traced": True}]
+
+
+def test_streams_and_a_sink_share_the_connection(streams, peer):
+    def is_heard_by_both():
+        peer.send({"node_name": "plc", "group_name": "g", "values": {"rpm": 1480}, "errors": {}})
+        return {tag["tag_name"] for each in peer.received() for tag in each["tags"]} == {"a", "b"}
+
+    streams.text("PUT", "/metadata/sources/neuron/confKeys/plant", {"url": peer.url})
+    for name in "ab":
+        streams.run(f'CREATE STREAM {name} () WITH (TYPE="neuron", CONF_KEY="plant", SHARED="true")')
+        streams.add_rule(name, f"SELECT values.rpm + 1 AS {name} FROM {name}",
+                         {"neuron": {"url": peer.url, "nodeName": "plc", "groupName": "g"}})
+    wait_until(is_heard_by_both, "both rules to write back")
+    assert {each["tags"][0]["value"] for each in peer.received()} == {1481}
