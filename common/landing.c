@@ -2,6 +2,7 @@
 
 #include "common/encode.h"
 #include "common/json.h"
+#include "common/line_protocol.h"
 #include "common/template.h"
 
 /* Text that is nearly JSON, say with a trailing comma, is still meant as JSON. */
@@ -26,13 +27,15 @@ bool landing_is_json(struct bytes sample)
 
 enum landing landing_after(struct bytes literal, enum landing before)
 {
-    bool in_string = before == IN_JSON_STRING;
+    bool in_string = before == IN_JSON_STRING || before == IN_LINE_STRING;
     for (size_t i = 0; i < literal.len; i++) {
         if (literal.data[i] == '\\')
             i++;
         else if (literal.data[i] == '"')
             in_string = !in_string;
     }
+    if (before == IN_LINE || before == IN_LINE_STRING)
+        return in_string ? IN_LINE_STRING : IN_LINE;
     return in_string ? IN_JSON_STRING : AS_JSON_VALUE;
 }
 
@@ -68,6 +71,8 @@ bool landing_write(enum landing landing, struct arena *arena, struct value value
         return true;
     }
     struct bytes text = value.type == VALUE_STRING ? value_bytes(value) : json_text(arena, value);
+    if (landing == IN_LINE || landing == IN_LINE_STRING)
+        return line_escape(out, text, landing == IN_LINE_STRING, source, err);
     if (landing == IN_JSON_STRING)
         json_escape(out, text);
     else if (landing == IN_URL)

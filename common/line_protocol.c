@@ -182,3 +182,19 @@ bool line_time(struct value time, enum precision unit, int64_t *ns, struct error
                      "the point's time, read as %s, is not between 1678 and 2262; check precision",
                      precision_names[unit]);
 }
+
+int64_t line_next_time(int64_t ns)
+{
+    enum { NS_IN_MS = 1000000, STRIDE = 414213 };
+    return ns - ns % NS_IN_MS + (ns % NS_IN_MS + STRIDE) % NS_IN_MS;
+}
+
+bool line_escape(struct buffer *out, struct bytes text, bool in_string, struct bytes source,
+                 struct error *err)
+{
+    struct line line = {out, out->len};
+    const char *fault = !in_string && (bytes_start(text, BYTES("\"")) || bytes_start(text, BYTES("#")))
+                            ? "starts with a quote or #; a string's quotes belong in the template"
+                            : add_escaped(out, text, in_string ? IN_STRING : IN_TAG);
+    return !fault || refuse(&line, "value", source, fault, err);
+}

@@ -36,3 +36,12 @@ MUST_USE bool line_end(struct line *line, int64_t time_ns, struct error *err); /
 
 /* A point's own time, a number of `unit` since 1970 or text that holds one, in nanoseconds. */
 MUST_USE bool line_time(struct value time, enum precision unit, int64_t *ns, struct error *err);
+
+/* For the next of several points that came as one row: another time in the same millisecond, far from those
+ * of the rows around it. */
+int64_t line_next_time(int64_t ns);
+
+/* For templates that write lines as text: appends a value within a string's quotes, or outside any. An error
+ * names it as `source`. */
+MUST_USE bool line_escape(struct buffer *out, struct bytes text, bool in_string, struct bytes source,
+                          struct error *err);

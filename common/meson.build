@@ -41,6 +41,7 @@ common = declare_dependency(
       'json.c',
       'landing.c',
       'line_protocol.c',
+      'line_template.c',
       'log.c',
       'loop.c',
       'map.c',

@@ -314,3 +314,25 @@ bool template_sole_value(const struct template *template, const struct scope *sc
     *out = template_follow(scope, part->path);
     return true;
 }
+
+bool template_text(const struct template *template, const struct scope *scope, struct bytes *out,
+                   struct error *err)
+{
+    *out = template->after;
+    if (!template->parts)
+        return true;
+    SCOPED(buffer) text = {0};
+    bool rendered = template_render(template, scope, &text, err);
+    *out = arena_copy(scope->arena, buffer_bytes(&text));
+    return rendered;
+}
+
+struct value template_value(const struct template *template, const struct scope *scope)
+{
+    struct value value;
+    struct bytes text;
+    struct error ignored;
+    if (template_sole_value(template, scope, &value))
+        return value;
+    return template_text(template, scope, &text, &ignored) ? value_string(text) : UNDEFINED;
+}

@@ -59,6 +59,12 @@ MUST_USE bool template_render(const struct template *template, const struct scop
 /* If the template is one placeholder and nothing else: sets *out to its value, which may be undefined. */
 bool template_sole_value(const struct template *template, const struct scope *scope, struct value *out);
 
+/* The text, which lies in the scope's arena or in the template. A constant template needs no scope. */
+MUST_USE bool template_text(const struct template *template, const struct scope *scope, struct bytes *out,
+                            struct error *err);
+/* Its sole value, or else its text; undefined if that cannot be rendered. */
+struct value template_value(const struct template *template, const struct scope *scope);
+
 /* A value as a template shows it: a string as it is, anything else as JSON. */
 void template_show(struct buffer *out, struct value value);
 /* As one JSON value. A string that is itself one goes in as it is, which is what {"data": ${payload}} means.

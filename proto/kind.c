@@ -1,25 +1,38 @@
 #include "proto/kind.h"
 
 #include "proto/kinds/console.h"
+#include "proto/kinds/elasticsearch.h"
 #include "proto/kinds/file.h"
 #include "proto/kinds/http.h"
+#include "proto/kinds/influxdb.h"
+#include "proto/kinds/iotdb.h"
 #include "proto/kinds/mongodb.h"
 #include "proto/kinds/mqtt.h"
 #include "proto/kinds/neuron.h"
+#include "proto/kinds/opentsdb.h"
+#include "proto/kinds/pulsar.h"
 #include "proto/kinds/rabbitmq.h"
 #include "proto/kinds/redis.h"
 
 /* clang-format off */
 const struct kind *const kinds[] = {
     &console_kind,
+    &datalayers_kind,
+    &elasticsearch_kind,
     &file_kind,
+    &greptimedb_kind,
     &http_kind,
     &image_kind,
+    &influxdb_kind,
+    &iotdb_kind,
     &mongodb_kind,
     &mqtt_kind,
     &neuron_kind,
+    &opentsdb_kind,
+    &pulsar_kind,
     &rabbitmq_kind,
     &redis_kind,
+    &timestream_kind,
     NULL,
 };
 /* clang-format on */

@@ -4,6 +4,7 @@
 
 #include "apid/model/mask.h"
 #include "apid/model/target.h"
+#include "common/line_protocol.h"
 
 enum section { CONFIG, PARAMETERS, RESOURCE_OPTS, SECTIONS };
 
@@ -135,8 +136,52 @@ static bool finish_redis(struct arena *arena, struct value others, struct value 
     return true;
 }
 
+static const struct move influxdb_moves[] = {
+    {"endpoint", CONFIG, "server"},
+    {"ssl", CONFIG, "ssl"},
+    {"request_timeout_ms", CONFIG, "request_timeout", .milliseconds = true},
+    {"precision", PARAMETERS, "precision"},
+    {"batch_size", RESOURCE_OPTS, "batch_size"},
+    {"batch_timeout_ms", RESOURCE_OPTS, "batch_time", .milliseconds = true},
+    {0},
+};
+
+struct influxdb {
+    const char *bucket, *org, *token, *measurement_template;
+};
+
+static const struct field influxdb_fields[] = {
+    FIELD(influxdb, bucket, .required = true, .min = 1, .doc = "Where points go."),
+    FIELD(influxdb, org, .required = true, .min = 1, .doc = "The bucket's organization."),
+    FIELD(influxdb, token, .secret = true, .min = 1, .doc = "The API token."),
+    FIELD(influxdb, measurement_template, .required = true, .min = 1, .doc = "Each point's measurement."),
+    {0},
+};
+
+/* A point is tagged with its topic, and has a field for each of the row's columns. */
+static bool finish_influxdb(struct arena *arena, struct value others, struct value *sections,
+                            struct error *err)
+{
+    struct influxdb given = {0};
+    if (!fields_load_at("config", influxdb_fields, others, arena, &given, err))
+        return false;
+    SCOPED(buffer) syntax = {0};
+    if (!line_escape(&syntax, bytes_of(given.measurement_template), false, BYTES("measurement_template"),
+                     err))
+        return error_prefix(err, "config");
+    struct value access =
+        OBJECT(arena, {"influxdb_type", value_text("influxdb_api_v2")}, {"bucket", value_text(given.bucket)},
+               {"org", value_text(given.org)}, {"token", value_text(given.token)});
+    sections[CONFIG] = value_with(arena, sections[CONFIG], "parameters", access);
+    sections[PARAMETERS] =
+        value_with(arena, sections[PARAMETERS], "write_syntax",
+                   value_text(arena_printf(arena, "%s,topic=${topic} ${.}", buffer_text(&syntax))));
+    return true;
+}
+
 static const struct v1_kind v1_kinds[] = {
     {CHOICES("webhook", "http", "rest"), "http", webhook_moves, no_fields, finish_webhook},
+    {CHOICES("influxdb", "influx"), "influxdb", influxdb_moves, influxdb_fields, finish_influxdb},
     {CHOICES("redis"), "redis", redis_moves, redis_fields, finish_redis},
     {CHOICES("console", "logger"), "console", no_moves, no_fields},
 };

@@ -1,5 +1,6 @@
 #include "apid/stream/sink_targets.h"
 
+#include "apid/stream/influx.h"
 #include "apid/stream/local_targets.h"
 #include "apid/stream/making.h"
 #include "apid/stream/mqtt.h"
@@ -115,6 +116,8 @@ static const struct {
     /* clang-format off */
     {"file", make_file},
     {"image", make_image},
+    {"influx", make_influx},
+    {"influx2", make_influx2},
     {"mqtt", make_mqtt_sink},
     {"neuron", make_neuron},
     {"rest", make_rest},

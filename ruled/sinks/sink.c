@@ -5,6 +5,8 @@
 static const struct sink_type *const types[] = {
     &file_sink,
     &image_sink,
+    &influx2_sink,
+    &influx_sink,
     &log_sink,
     &memory_sink,
     &mqtt_sink,

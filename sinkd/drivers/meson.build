@@ -9,6 +9,15 @@ http_client = declare_dependency(
   ),
 )
 
+http_database = declare_dependency(
+  dependencies: [http_client, dependency('libxxhash')],
+  link_with: static_library('http_database',
+    files('../http/database.c', '../http/database_helpers.c', '../http/points.c'),
+    implicit_include_directories: false,
+    dependencies: [headers, http_client],
+  ),
+)
+
 channel = declare_dependency(
   dependencies: dependency('openssl'),
   link_with: static_library('channel', files('../channel.c'),
@@ -21,12 +30,19 @@ channel = declare_dependency(
 drivers = {
   'call': [http_client, dependency('libcrypto')],
   'console': [],
+  'datalayers': [http_database],
+  'elasticsearch': [http_database],
   'file': [compression, declare_dependency(sources: files('../files/disk.c', '../files/note.c', '../files/series.c')), dependency('libsodium')],
+  'greptimedb': [http_database],
   'http': [http_client, dependency('libcrypto'), dependency('libxxhash')],
   'image': [declare_dependency(sources: files('../files/disk.c'))],
+  'influxdb': [http_database],
+  'iotdb': [http_database],
   'mongodb': [dependency('libmongoc-1.0', include_type: 'system'), declare_dependency(sources: files('../mongo/document.c'))],
   'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
   'neuron': [cc.find_library('nng')],
+  'opentsdb': [http_database],
+  'pulsar': [http_database],
   'rabbitmq': [channel, dependency('librabbitmq'), declare_dependency(sources: files('../amqp/consumer.c', '../amqp/session.c'))],
   'redis': [channel, dependency('hiredis'), declare_dependency(
     sources: files('../redis/script.c', '../redis/server.c', '../redis/survey.c', '../redis/topology.c'))],

@@ -24,7 +24,7 @@ bool http_is_transient(const struct http_reply *reply)
     return !reply->is_cut && (reply->fault == HTTP_BROKEN || reply->fault == HTTP_TIMED_OUT);
 }
 
-static void describe(struct buffer *reason, const struct http_reply *reply)
+void http_describe(struct buffer *reason, const struct http_reply *reply)
 {
     if (reply->status < 200 && reply->failure)
         buffer_add(reason, bytes_of(reply->failure));
@@ -43,7 +43,7 @@ void http_settle(struct batch *batch, const struct http_reply *reply, enum verdi
         return;
     }
     SCOPED(buffer) reason = {0};
-    describe(&reason, reply);
+    http_describe(&reason, reply);
     if (verdict == VERDICT_REJECTED) {
         batch_split(batch, verdict, buffer_text(&reason));
         return;

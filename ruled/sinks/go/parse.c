@@ -391,7 +391,7 @@ const struct go_template *go_compile(struct arena *arena, struct bytes text, enu
                                      struct error *err)
 {
     static const enum landing landings[] = {
-        [GO_MARKUP] = IN_MARKUP, [GO_HEADER] = IN_HEADER, [GO_URL] = IN_URL, [GO_TOPIC] = AS_TEXT};
+        [GO_MARKUP] = IN_MARKUP, [GO_HEADER] = IN_HEADER, [GO_URL] = IN_URL, [GO_LINE] = IN_LINE};
     if (text.len > TEMPLATE_MAX_LEN) {
         error_set(err, ERR_INVALID, "a template holds at most %d bytes, not %zu", TEMPLATE_MAX_LEN, text.len);
         return NULL;

@@ -90,8 +90,7 @@ static bool print(struct run *run, const struct go_node *node, struct value valu
 {
     enum go_place place = run->template->place;
     if (!value_is_set(value) && place >= GO_HEADER)
-        return place == GO_HEADER ||
-               error_set(run->err, ERR_INVALID, "{{%.*s}} has no value", SHOW(node->text));
+        return place < GO_URL || error_set(run->err, ERR_INVALID, "{{%.*s}} has no value", SHOW(node->text));
     if (!pay_for(run, value, 0))
         return false;
     run->scratch->len = 0;
@@ -137,7 +136,7 @@ static bool run_node(struct run *run, const struct go_node *node, struct value d
 {
     if (node->type == GO_COPY) {
         buffer_add(run->out, node->text);
-        if (run->template->landing == AS_JSON_VALUE)
+        if (run->template->landing == AS_JSON_VALUE || run->template->landing == IN_LINE)
             run->landing = landing_after(node->text, run->landing);
         return true;
     }

@@ -8,9 +8,11 @@ enum go_place {
     GO_TEXT,
     GO_BODY, /* as text, unless the template is JSON */
     GO_MARKUP,
-    GO_HEADER, /* a missing value is empty */
-    GO_URL,    /* here and in a topic, a missing value fails */
+    GO_HEADER, /* here and in a tag, a missing value is empty */
+    GO_TAG,
+    GO_URL, /* from here on, a missing value fails */
     GO_TOPIC,
+    GO_LINE, /* of line protocol */
 };
 
 struct go_template;

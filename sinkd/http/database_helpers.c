@@ -1,0 +1,85 @@
+/* What the encoders and judges of database.h share. */
+#include <math.h>
+
+#include "common/encode.h"
+#include "common/json.h"
+#include "sinkd/http/database.h"
+
+bool encoding_add_object(const struct encoding *encoding, const struct template *template, struct buffer *out,
+                         struct error *err)
+{
+    const struct row *row = encoding_row(encoding);
+    if (!template && !(row->message.flags & ROW_UNTOUCHED) && bytes_start(row->body, BYTES("{"))) {
+        buffer_add(out, row->body); /* as ruled wrote it, which is compact */
+        return true;
+    }
+    const struct scope *scope = encoding_scope(encoding);
+    struct value object = template ? template_value(template, scope) : scope->row;
+    if (object.type == VALUE_STRING && !json_parse(scope->arena, value_bytes(object), &object, err))
+        return false;
+    json_write(out, object, JSON_PLAIN);
+    return object.type == VALUE_OBJECT ||
+           error_set(err, ERR_INVALID, "expected a JSON object, not %s", value_type_name(object));
+}
+
+bool encoding_time(const struct encoding *encoding, const struct template *template, int64_t *out,
+                   struct error *err)
+{
+    struct value time = template ? template_value(template, encoding_scope(encoding)) : UNDEFINED;
+    if (!value_is_set(time) || bytes_is(value_bytes(time), "now") || (time.type == VALUE_STRING && !time.len))
+        time = value_int(encoding_row(encoding)->message.time);
+    return value_as_integer(time, out) || error_set(err, ERR_INVALID, "timestamp: is not a whole number");
+}
+
+bool value_as_number(struct value value, struct value *out)
+{
+    *out = value;
+    if (value.type == VALUE_STRING)
+        return decode_number(value_bytes(value), out);
+    return value_is_number(value) && (value.type != VALUE_FLOAT || isfinite(value.real));
+}
+
+bool value_as_integer(struct value value, int64_t *out)
+{
+    if (!value_as_number(value, &value))
+        return false;
+    if (value.type == VALUE_FLOAT && value.real == trunc(value.real) && fabs(value.real) < 0x1p63)
+        value = value_int((int64_t)value.real);
+    *out = value.integer;
+    return value.type == VALUE_INT;
+}
+
+const struct template *database_template(struct arena *arena, const char *text, enum template_place place)
+{
+    struct error too_long;
+    return text ? template_compile(arena, bytes_of(text), place,
+                                   place == PLACE_BODY ? MISSING_IS_EMPTY : MISSING_FAILS, &too_long)
+                : NULL;
+}
+
+const char *database_percent(struct arena *arena, struct bytes text)
+{
+    SCOPED(buffer) encoded = {0};
+    encode_percent(&encoded, text);
+    return arena_copy(arena, buffer_bytes(&encoded)).data;
+}
+
+enum verdict answer_is_foreign(const struct answer *answer)
+{
+    return answer->status == 413   ? VERDICT_REJECTED
+           : answer->status == 500 ? VERDICT_RETRY
+                                   : VERDICT_UNAVAILABLE;
+}
+
+bool answer_mentions(const struct answer *answer, const char *text)
+{
+    return bytes_contain(answer->body, bytes_of(text));
+}
+
+enum verdict code_verdict(const struct code_verdict *table, int64_t code)
+{
+    for (; table->first; table++)
+        if (code >= table->first && code <= table->last)
+            return table->verdict;
+    return VERDICT_RETRY;
+}
