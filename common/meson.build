@@ -31,6 +31,7 @@ common = declare_dependency(
       'cron.c',
       'csv.c',
       'daemon.c',
+      'deadlines.c',
       'disk.c',
       'encode.c',
       'error.c',

@@ -198,6 +198,10 @@ static const struct field flows_fields[] = {
     FIELD(flows_settings, allow_private, .preset = "[]", .check = network_check,
           .doc =
               "Private ranges that flows may call, such as `\"192.168.0.0/16\"`. Each worker reads its own."),
+    FIELD(flows_settings, max_short_timers, .preset = "64",
+          .doc = "Running timers of 60 s or less that have no key."),
+    FIELD(flows_settings, max_long_timers, .preset = "10000", .doc = "Longer ones that have no key."),
+    FIELD(flows_settings, max_keyed_timers, .preset = "100000", .doc = "Running timers that have a key."),
     {0},
 };
 

@@ -102,6 +102,7 @@ struct streams_settings {
 
 struct flows_settings {
     struct texts allow_private;
+    int64_t max_short_timers, max_long_timers, max_keyed_timers;
 };
 
 /* How a stream rule's sink keeps what it cannot send yet. A count of 0 means no bound. */

@@ -148,14 +148,17 @@ static bool parse_braces(struct arena *arena, struct bytes text, const char *con
     return true;
 }
 
-static void land_in_json(struct template *template)
+bool template_looks_like_json(const struct template *template)
 {
     SCOPED(buffer) sample = {0};
     for (struct part *part = template->parts; part; part = part->next)
         buffer_printf(&sample, "%s1", part->before.data);
     buffer_add(&sample, template->after);
-    if (!landing_is_json(buffer_bytes(&sample)))
-        return;
+    return landing_is_json(buffer_bytes(&sample));
+}
+
+static void land_in_json(struct template *template)
+{
     enum landing landing = AS_JSON_VALUE;
     for (struct part *part = template->parts; part; part = part->next)
         part->landing = landing = landing_after(part->before, landing);
@@ -186,7 +189,7 @@ static const struct template *land(struct template *template, enum template_plac
             landing = landing_after(part->before, landing) == IN_JSON_STRING ? IN_JSON_STRING : AS_EXACT_JSON;
         part->landing = landing;
     }
-    if (place == PLACE_BODY && template->parts)
+    if (place == PLACE_BODY && template->parts && template_looks_like_json(template))
         land_in_json(template);
     return template;
 }

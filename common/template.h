@@ -50,6 +50,7 @@ MUST_USE bool template_parse_path(struct arena *arena, struct bytes text, const 
 struct value template_follow(const struct scope *scope, struct value steps);
 
 bool template_is_constant(const struct template *template);
+bool template_looks_like_json(const struct template *template);
 bool template_is_whole_row(const struct template *template); /* ${.} and nothing else */
 
 /* Appends the text. On failure some of it may have been appended. */

@@ -1,6 +1,8 @@
 #include "mqttd/control.h"
 
 #include "common/alarm.h"
+#include "common/clock.h"
+#include "common/packed.h"
 #include "mqttd/access/calls.h"
 #include "mqttd/access/directory.h"
 #include "mqttd/admin/admin.h"
@@ -96,6 +98,22 @@ static void tick_feed(void *context, struct call *call, struct value arguments)
     call_reply(call, UNDEFINED);
 }
 
+/* No subscriber and no rule sees a hook's request, so it passes the router by. */
+static void feed_hook(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    if (feed_room(true) != FEED_OPEN || journal_is_full() || journal_is_swamped() ||
+        rules_flow_is_blocked(text_argument(arguments, "flow"))) {
+        call_refuse(call, ERR_FULL, "the flow has no room for the request; try again later");
+        return;
+    }
+    SCOPED(buffer) packed = {0};
+    value_pack(&packed, arguments);
+    feed_add(
+        &(struct message){.time = clock_wall(), .flags = MESSAGE_HOOK | 1, .payload = buffer_bytes(&packed)});
+    reply_after_commit(call, journal_ask(), UNDEFINED);
+}
+
 static void report_own_alarm(struct value alarm)
 {
     report_alarm(role_names[ROLE_MQTTD], alarm);
@@ -117,6 +135,7 @@ static const struct method methods[] = {
     {"clients.list", admin_list_clients},
     {"clients.read", admin_read_client},
     {"feed.block", block_feed},
+    {"feed.hook", feed_hook},
     {"feed.listen", listen_for_tests},
     {"feed.source", sources_feed},
     {"feed.tick", tick_feed},

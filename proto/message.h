@@ -43,6 +43,7 @@ enum message_flag {
     /* It came from a source, which its topic names. Its properties are a publish record, with the topic,
      * flags and properties that the sender gave it, and as payload a packed object of further columns. */
     MESSAGE_BRIDGED = 0x1000,
+    MESSAGE_HOOK = 0x2000, /* for a flow's hook alone: the payload is the arguments of feed.hook, packed */
 };
 
 #define BRIDGE_PREFIX "$bridges/" /* then the id of a source */

@@ -27,6 +27,7 @@ static const char *const migrations[] = {
     "CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint);"
     "CREATE TABLE dead_letters (id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER, rule TEXT, action TEXT,"
     "                           step INTEGER, reason TEXT, row BLOB);",
+    "CREATE TABLE flow_slots (number INTEGER PRIMARY KEY, shelf TEXT, key BLOB, due INTEGER, data BLOB);",
     NULL,
 };
 

@@ -4,6 +4,9 @@
 #include "ruled/checkpoint.h"
 #include "ruled/feed.h"
 #include "ruled/figures.h"
+#include "ruled/flow/methods.h"
+#include "ruled/flow/replies.h"
+#include "ruled/flow/trial.h"
 #include "ruled/outbox/dead_letters.h"
 #include "ruled/outbox/workers.h"
 #include "ruled/patience.h"
@@ -20,6 +23,7 @@
 enum { COUNTING_WAIT_MS = 100 };
 
 static struct link *local, *remote;
+static struct peer *apid;
 static struct arena keys;
 
 static void status(void *context, struct call *call, struct value arguments)
@@ -150,6 +154,16 @@ static const struct method methods[] = {
     {"stream.check", stream_call_check},
     {"stream.plan", stream_call_plan},
     {"stream.status", stream_call_status},
+    {"flow.check", flow_call_check},
+    {"flow.test", flow_call_test},
+    {"flow.blocks", flow_call_blocks},
+    {"flow.metrics", flow_call_metrics},
+    {"flow.log", flow_call_log},
+    {"flow.debug", flow_call_debug},
+    {"flow.mute", flow_call_mute},
+    {"flow.variables", flow_call_variables},
+    {"flow.timers", flow_call_timers},
+    {"flow.hook", reply_call_hook},
     {"preview.create", preview_create},
     {"preview.start", preview_start},
     {"preview.read", preview_read},
@@ -173,6 +187,8 @@ static const struct method methods[] = {
 static void on_up(void *context, struct peer *peer)
 {
     (void)context;
+    if (peer->role == ROLE_APID && !peer->remote)
+        apid = peer;
     if (peer->role != ROLE_SINKD)
         return;
     log_limited(LEVEL_INFO, "worker %s has joined", peer->name);
@@ -183,6 +199,8 @@ static void on_up(void *context, struct peer *peer)
 static void on_down(void *context, struct peer *peer)
 {
     (void)context;
+    if (peer == apid)
+        apid = NULL;
     if (!peer->data)
         return;
     worker_leave(peer);
@@ -219,8 +237,14 @@ bool control_open(const struct settings *settings, struct error *err)
                      error_prefix(err, "listeners.workers"));
 }
 
+struct peer *control_apid(void)
+{
+    return apid;
+}
+
 void control_close(void)
 {
+    apid = NULL;
     link_free(TAKE(local));
     link_free(TAKE(remote));
 }

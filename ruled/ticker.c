@@ -24,6 +24,11 @@ void ticker_open(void (*ask)(void))
     ask_for_tick = ask;
 }
 
+void ticker_ask(void)
+{
+    ask_for_tick();
+}
+
 void ticker_aim(int64_t due, int64_t feed_time)
 {
     static struct timer timer = {.run = on_timer};

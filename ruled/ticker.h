@@ -7,6 +7,7 @@
 #include "common/base.h"
 
 void ticker_open(void (*ask)(void));
+void ticker_ask(void); /* for a tick now */
 
 /* `due` is the feed time at which something next happens, or FOREVER. */
 void ticker_aim(int64_t due, int64_t feed_time);

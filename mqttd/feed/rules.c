@@ -56,10 +56,14 @@ static void remove_watches(struct rule *rule)
     rule->watches.count = 0;
 }
 
+static bool is_off(struct value setting)
+{
+    return value_is_set(setting) && !value_is_true(setting);
+}
+
 static void add_watches(struct rule *rule, struct value doc)
 {
-    struct value enable = value_get(doc, "enable");
-    if (value_is_set(enable) && !value_is_true(enable))
+    if (is_off(value_get(doc, "enable")) || is_off(value_get(doc, "enabled")))
         return;
     EACH_ITEM(filter, value_get(doc, "from"))
         add_watch(rule, value_bytes(*filter));
@@ -68,7 +72,7 @@ static void add_watches(struct rule *rule, struct value doc)
 static void follow_change(void *context, struct object *object)
 {
     (void)context;
-    if (!bytes_is(object->key.kind, "rule"))
+    if (!bytes_is(object->key.kind, "rule") && !bytes_is(object->key.kind, "flow"))
         return;
     if (!object->data)
         object->data = NEW(rule);
@@ -133,11 +137,14 @@ void rules_block(struct value rules)
 {
     LIST_EACH(object, catalog_objects(catalog), object, node)
         set_blocked(object, false);
-    EACH_ITEM(name, rules) {
-        struct object_key key = {BYTES("rule"), value_bytes(value_get(*name, "tenant")),
-                                 value_bytes(value_get(*name, "id"))};
-        set_blocked(catalog_find(catalog, key), true);
-    }
+    EACH_ITEM(item, rules)
+        set_blocked(catalog_find(catalog, catalog_item_key(*item)), true);
+}
+
+bool rules_flow_is_blocked(struct bytes id)
+{
+    const struct object *flow = catalog_find(catalog, (struct object_key){BYTES("flow"), BYTES(""), id});
+    return flow && ((const struct rule *)flow->data)->blocked;
 }
 
 void rules_listen(struct value doc)

@@ -10,7 +10,8 @@ const struct catalog *rules_catalog(void);
 MUST_USE bool rules_apply(struct value change, struct error *err);
 uint64_t rules_ticket(void);
 
-/* Holds up QoS 1 and 2 for these rules, an array of {tenant, id}, and for no others. */
+/* Holds up QoS 1 and 2 for these rules and flows, an array of catalog items, and for no others. */
 void rules_block(struct value rules);
 /* Also feeds what a rule with this document would read, in place of the last such. */
 void rules_listen(struct value doc);
+bool rules_flow_is_blocked(struct bytes id);

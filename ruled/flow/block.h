@@ -6,8 +6,7 @@
 
 #include "ruled/outbox/outbox.h"
 
-/* Every block has the second. Those that a block adds are numbered from there on. */
-enum { PORT_OUT, PORT_ERROR };
+enum { PORT_OUT, PORT_ERROR, PORT_OWN }; /* every block has the second */
 
 enum risk { RISK_NONE, RISK_EXTERNAL, RISK_CONTROL }; /* which confirmation a deploy needs */
 
@@ -20,7 +19,9 @@ struct block_type {
     enum category { TRIGGER, LOGIC, ACTION } category;
     enum risk risk;
     bool has_no_out;
-    bool waits; /* a loop may lead through it */
+    const char *const *ports; /* further ones, numbered from PORT_OWN; NULL or CHOICES() */
+    bool waits;               /* a loop may lead through it */
+    bool is_sole;             /* no two of a flow may have the same address */
 
     const struct field *fields;
     size_t config_size; /* of the struct that .fields fills; what .prepare compiles goes there too */
@@ -35,8 +36,7 @@ struct block_type {
      * .uninstall, so what both hold stays. */
     void (*install)(struct block *block);
     void (*uninstall)(struct block *block);
-    /* The time of a slot on its shelf has come, and the slot is gone. See run.h. */
-    void (*expire)(struct visit *visit, struct bytes key, struct value kept);
+    void (*expire)(struct visit *visit, struct bytes key); /* see block_wait() in run.h */
 };
 
 /* One node of a flow. */
@@ -50,6 +50,8 @@ struct block {
     /* The engine's. */
     struct flow *flow;
     uint64_t print;
+    const char *filter;   /* of the messages that start it */
+    struct bytes address; /* "kind:name", by which other blocks start it */
     struct port *ports;
     size_t port_count;
     struct shelf *shelf;
@@ -65,6 +67,7 @@ struct setup {
     struct block *block;
     struct arena *arena; /* lasts as long as the block */
     struct error *err;
+    bool is_new; /* the document is being saved or tested, rather than loaded */
 };
 
 bool setup_refuse(struct setup *setup, const char *field, const char *format, ...) PRINTF(3); /* false */
@@ -92,7 +95,7 @@ struct trail {
 
     /* The engine's. */
     uint8_t events, flow_hops;
-    bool was_caught;
+    bool was_caught, is_replayed;
     uint64_t reply;    /* names the caller of a hook who waits for an answer, or is 0 */
     struct bytes home; /* the flow in which the run started */
     struct bytes device;
@@ -108,7 +111,7 @@ struct visit {
 
     /* The engine's. */
     struct flow_run *run;
-    uint32_t passes;
+    uint32_t passes, draws;
 };
 
 /* Runs all that is wired to the port before it returns. */
@@ -128,6 +131,10 @@ struct value block_with_metadata(struct visit *visit, const char *key, struct va
 void block_bury(struct visit *visit, const char *reason);
 /* For `late: skip`. If the message is late it is counted as too old and buried, and the block is done. */
 MUST_USE bool block_skips_late(struct visit *visit);
+
+int64_t block_late_after_ms(const struct block *block);
+bool block_handles_errors(const struct block *block); /* its error port is wired */
+bool block_has_room(const struct visit *visit);       /* its outbox would not drop this run's row */
 
 /* In a test a block sends and suspends nothing: it reports an object for `would_send`, and goes on. */
 bool block_is_tested(const struct visit *visit);

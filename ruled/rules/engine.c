@@ -2,6 +2,9 @@
 
 #include "common/clock.h"
 #include "ruled/checkpoint.h"
+#include "ruled/flow/blocks/triggers.h"
+#include "ruled/flow/flows.h"
+#include "ruled/flow/waiting.h"
 #include "ruled/rules/ruleset.h"
 #include "ruled/rules/state.h"
 #include "ruled/rules/steps.h"
@@ -113,13 +116,13 @@ static void watch_deadline(const struct rule_state *state)
         ticker_aim(next_due = due, feed_time);
 }
 
-static bool is_within_bounds(const struct hop *hop, struct error *err)
+bool lineage_is_within_bounds(const struct lineage *lineage, struct error *err)
 {
-    int depth = hop->lineage.depth;
+    int depth = lineage->depth;
     if (depth > MOST_HOPS)
         return error_set(err, ERR_INVALID,
                          "the message has been republished %d times; do the rules make a loop?", depth);
-    return depth == 0 || ++hop->lineage.spent->evaluations <= MOST_DESCENDANTS ||
+    return depth == 0 || ++lineage->spent->evaluations <= MOST_DESCENDANTS ||
            error_set(err, ERR_INVALID,
                      "one publish has led to more than %d others; do the rules make a loop?",
                      MOST_DESCENDANTS);
@@ -137,7 +140,7 @@ static void meet_rule(struct hop *hop, struct rule *rule)
                       &(struct error){ERR_INVALID, "a loop of rules feeds this one its own rows"});
         return;
     }
-    if (!is_within_bounds(hop, &err)) {
+    if (!lineage_is_within_bounds(&hop->lineage, &err)) {
         count_failure(rule, hop->input.message, &err);
         return;
     }
@@ -175,16 +178,21 @@ static void meet_rules(const struct message *message, struct lineage lineage)
     struct hop hop = {engine_input(message, &arenas[lineage.depth]), lineage};
     streams_overhear(&hop.input);
     ruleset_match(message, meet_reader, &hop);
+    flows_meet(&hop.input, &hop.lineage);
     if (hop.input.arena->left != hop.input.arena->size)
         arena_reset(hop.input.arena);
 }
 
-void engine_pass_on(const struct emission *from, const struct message *message)
+void engine_pass_on_from(struct lineage lineage, const struct rule *maker, const struct message *message)
 {
-    struct lineage lineage = from->lineage;
-    lineage.maker = from->rule;
+    lineage.maker = maker;
     lineage.depth++;
     meet_rules(message, lineage);
+}
+
+void engine_pass_on(const struct emission *from, const struct message *message)
+{
+    engine_pass_on_from(from->lineage, from->rule, message);
 }
 
 void engine_resume(const struct rule *rule, struct lineage lineage, int64_t time,
@@ -200,7 +208,10 @@ void engine_resume(const struct rule *rule, struct lineage lineage, int64_t time
 
 void engine_take(const struct message *message)
 {
-    meet_rules(message, (struct lineage){&(struct spending){0}, .durable = message->flags & MESSAGE_QOS});
+    if (message->flags & MESSAGE_HOOK)
+        trigger_take_hook(message);
+    else
+        meet_rules(message, (struct lineage){&(struct spending){0}, .durable = message->flags & MESSAGE_QOS});
 }
 
 void engine_give(struct rule *rule, struct message *message)
@@ -241,6 +252,7 @@ void engine_set_time(int64_t time)
     bool stepped_back = time < feed_time - CLOCK_STEP_MS;
     feed_time = time;
     steady_time = clock_steady();
+    flows_set_time(time);
     if (time < next_due && !stepped_back)
         return;
     LIST_EACH(state, states(), rule_state, node) {
@@ -259,21 +271,24 @@ void engine_change_rules(struct value change)
 
 bool engine_replay_step(const struct row *row, size_t step)
 {
+    steady_time = clock_steady();
+    if (step == (size_t)FLOW_STEP)
+        return waiting_replay(row);
     const struct rule *rule = ruleset_find(row->message.origin.tenant, row->rule);
-    if (!rule || step >= rule->step_count || !(rule->steps[step].republish || rule->steps[step].sink))
+    if (!rule || step >= rule->step_count ||
+        !(rule->steps[step].republish || rule->steps[step].sink || rule->steps[step].flow))
         return false;
     SCOPED(arena) arena = {0};
     struct input input = engine_input(&row->message, &arena);
     struct result result = {rule, &input, row_value(row, &arena), row->body, row->exact};
-    steady_time = clock_steady();
     struct emission emission = {
-        rule, &input, {&(struct spending){0}, .durable = true}, .queued = steady_time};
+        rule, &input, {&(struct spending){0}, .durable = true}, .queued = steady_time, .is_replayed = true};
     if (rule->steps[step].sink) {
         sink_send(&emission, step, row->message.id, result.row);
         return true;
     }
     rule->tally->count.actions_total++;
-    steps_republish(&emission, &result, step, row->message.id);
+    (rule->steps[step].flow ? steps_start_flow : steps_republish)(&emission, &result, step, row->message.id);
     return true;
 }
 
@@ -315,7 +330,7 @@ bool engine_open(const struct settings *settings, struct error *err)
     node_id = settings->node.id;
     last_seed.high = random_u64();
     streams_configure(settings);
-    if (!load_secret(err) || !ruleset_open(err) || !streams_recover(err) ||
+    if (!load_secret(err) || !flows_open(settings, err) || !ruleset_open(err) || !streams_recover(err) ||
         !states_recover(replay_unheard, err))
         return false;
     watch_deadlines();

@@ -28,6 +28,11 @@ static const struct field rule_fields[] = {
     {0},
 };
 
+static const struct field flow_fields[] = {
+    FIELD(step, flow, .required = true, .min = 1, .max = 64),
+    {0},
+};
+
 static bool refuse_fields(struct value given, struct error *err)
 {
     SCOPED(arena) arena = {0};
@@ -74,9 +79,13 @@ static bool compile_step(struct rule *rule, struct step *step, struct value acti
         step->type = bytes_is_nocase(type, "log") ? STEP_LOG : STEP_CONSOLE;
         return refuse_fields(settings, err);
     }
+    if (bytes_is_nocase(type, "flow")) {
+        step->type = STEP_FLOW;
+        return fields_load(flow_fields, settings, &rule->arena, step, err);
+    }
     if (!bytes_is_nocase(type, "republish"))
         return error_set(err, ERR_INVALID,
-                         "type: expected republish, log, console or forwardconnector, not \"%.*s\"",
+                         "type: expected republish, log, console, flow or forwardconnector, not \"%.*s\"",
                          SHOW(type));
     *step = (struct step){STEP_REPUBLISH, REPUBLISH_OUTBOX,
                           .republish = republish_compile_fixed(&rule->arena, settings, err)};

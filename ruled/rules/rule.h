@@ -6,11 +6,12 @@
 #include "ruled/sql/query.h"
 
 struct step {
-    enum { STEP_FORWARD, STEP_REPUBLISH, STEP_LOG, STEP_CONSOLE, STEP_SINK } type;
+    enum { STEP_FORWARD, STEP_REPUBLISH, STEP_LOG, STEP_CONSOLE, STEP_SINK, STEP_FLOW } type;
     struct bytes outbox_name; /* empty for a step that needs none */
     struct outbox *outbox;    /* once the rule is installed */
     const struct republish *republish;
     struct sink *sink;
+    const char *flow;
 };
 
 struct rule {

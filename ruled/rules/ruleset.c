@@ -5,6 +5,7 @@
 #include "common/trie.h"
 #include "proto/event.h"
 #include "ruled/checkpoint.h"
+#include "ruled/flow/flows.h"
 #include "ruled/rules/definitions.h"
 #include "ruled/rules/state.h"
 #include "ruled/sinks/sink.h"
@@ -101,6 +102,8 @@ static void on_changed(void *context, struct object *object)
     }
     if (!catalog) /* it is being loaded, and the rest waits for all the definitions */
         return;
+    if (bytes_is(object->key.kind, "flow"))
+        flows_follow(object);
     if (bytes_is(object->key.kind, "stream"))
         streams_follow(object);
     if (!bytes_is(object->key.kind, "rule"))
@@ -188,9 +191,8 @@ struct value ruleset_blocked(struct arena *arena)
     struct builder blocked = builder_array(arena);
     LIST_EACH(object, catalog_objects(catalog), object, node) {
         const struct rule *rule = bytes_is(object->key.kind, "rule") ? object->data : NULL;
-        if (rule && is_blocked(rule))
-            builder_add(&blocked, OBJECT(arena, {"tenant", value_string(rule->tenant)},
-                                         {"id", value_string(rule->id)}));
+        if (rule ? is_blocked(rule) : bytes_is(object->key.kind, "flow") && flow_is_blocked(object->data))
+            builder_add(&blocked, catalog_item(arena, object->key, (struct bytes){0}));
     }
     return blocked.value;
 }

@@ -20,5 +20,5 @@ struct rule_reader {
 typedef void rule_visitor(void *context, const struct rule_reader *reader);
 void ruleset_match(const struct message *message, rule_visitor *visit, void *context);
 
-/* An array of {tenant, id}: the rules that have a step whose outbox is full. */
+/* An array of {kind, tenant, id}: the rules and flows that have a step whose outbox is full. */
 struct value ruleset_blocked(struct arena *arena);

@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "ruled/flow/blocks/triggers.h"
 #include "ruled/outbox/dead_letters.h"
 #include "ruled/rules/republish.h"
 #include "ruled/sinks/sink.h"
@@ -35,14 +36,20 @@ int64_t steps_time(const struct emission *emission)
     return emission->time ?: emission->input->message->time;
 }
 
-void steps_send(const struct emission *emission, struct outbox *outbox, const struct row *row)
+void lineage_send(const struct lineage *lineage, struct outbox *outbox, const struct row *row,
+                  struct tally *tally)
 {
     const struct message *message = &row->message;
-    emission->lineage.spent->output +=
+    lineage->spent->output +=
         message->topic.len + message->payload.len + message->properties.len + row->body.len;
-    if (emission->lineage.held)
+    if (lineage->held)
         outbox_hold_back_next(outbox);
-    outbox_add(outbox, row, emission->rule->tally, emission->lineage.durable);
+    outbox_add(outbox, row, tally, lineage->durable);
+}
+
+void steps_send(const struct emission *emission, struct outbox *outbox, const struct row *row)
+{
+    lineage_send(&emission->lineage, outbox, row, emission->rule->tally);
 }
 
 static struct row make_row(const struct emission *emission, struct result *result, struct id key,
@@ -70,7 +77,7 @@ void steps_fail(const struct emission *emission, struct result *result, size_t s
     rule->tally->count.actions_failed++;
     tally_note_failure(rule->tally, result->input->message, reason);
     log_limited(LEVEL_WARN, "rule %s cannot %s%s: %s", rule->id.data,
-                rule->steps[step].sink ? "send to " : "", action, reason);
+                rule->steps[step].sink || rule->steps[step].flow ? "send to " : "", action, reason);
     if (!emission->lineage.durable)
         return;
     SCOPED(buffer) record = {0};
@@ -105,6 +112,15 @@ void steps_republish(const struct emission *emission, struct result *result, siz
     steps_send(emission, rule->steps[step].outbox, &row);
     if (!(row.message.flags & MESSAGE_DIRECT))
         engine_pass_on(emission, &row.message);
+}
+
+void steps_start_flow(const struct emission *emission, struct result *result, size_t step, struct id key)
+{
+    struct error err;
+    if (trigger_take_row(bytes_of(result->rule->steps[step].flow), emission, key, result->row, &err))
+        result->rule->tally->count.actions_success++;
+    else
+        steps_fail(emission, result, step, key, "flow", err.message);
 }
 
 void steps_log(const struct rule *rule, struct bytes text)
@@ -163,6 +179,8 @@ static void take_steps(const struct emission *emission, struct result *result)
             steps_send(emission, step->outbox, &row);
         } else if (step->type == STEP_REPUBLISH) {
             steps_republish(emission, result, i, steps_key(emission, i, 0));
+        } else if (step->type == STEP_FLOW) {
+            steps_start_flow(emission, result, i, steps_key(emission, i, 0));
         } else {
             write_to_log(result, step->type == STEP_CONSOLE);
         }

@@ -17,6 +17,11 @@ struct lineage {
     bool held;    /* a replay might not make it again, so it must not leave before a checkpoint holds it */
 };
 
+/* Counts one more rule or flow that the message meets. False once a chain is too long or too wide. */
+MUST_USE bool lineage_is_within_bounds(const struct lineage *lineage, struct error *err);
+void lineage_send(const struct lineage *lineage, struct outbox *outbox, const struct row *row,
+                  struct tally *tally);
+
 /* One rule's rows from one message. */
 struct emission {
     const struct rule *rule;
@@ -25,11 +30,14 @@ struct emission {
     struct id seed; /* of their keys */
     uint64_t count; /* so far */
     int64_t queued;
-    int64_t time; /* of its rows, if that is not the message's: a window's end */
+    int64_t time;     /* of its rows, if that is not the message's: a window's end */
+    bool is_replayed; /* its row was a dead letter */
 };
 
 void steps_take(struct emission *emission, struct value rows);
 void steps_republish(const struct emission *emission, struct result *result, size_t step, struct id key);
+
+void steps_start_flow(const struct emission *emission, struct result *result, size_t step, struct id key);
 
 /* For sinks. `row` counts from the first of the rows being taken. */
 struct id steps_key(const struct emission *emission, size_t step, uint32_t row);
@@ -49,3 +57,5 @@ void engine_resume(const struct rule *rule, struct lineage lineage, int64_t time
                    void (*carry_on)(void *context, const struct emission *emission), void *context);
 /* The engine's: lets a message that a step has made meet the rules. */
 void engine_pass_on(const struct emission *from, const struct message *message);
+/* The same for a flow's message, which has no maker to pass by. */
+void engine_pass_on_from(struct lineage lineage, const struct rule *maker, const struct message *message);

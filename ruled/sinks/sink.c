@@ -4,6 +4,7 @@
 /* clang-format off */
 static const struct sink_type *const types[] = {
     &file_sink,
+    &flow_sink,
     &image_sink,
     &influx2_sink,
     &influx_sink,

@@ -22,7 +22,7 @@ struct sink_type {
     bool (*send)(const struct sending *sending, struct error *err);
 };
 
-extern const struct sink_type file_sink, image_sink, neuron_sink;
+extern const struct sink_type file_sink, flow_sink, image_sink, neuron_sink;
 extern const struct sink_type influx_sink, influx2_sink;
 extern const struct sink_type log_sink, memory_sink, mqtt_sink, nop_sink, rest_sink;
 

@@ -2,8 +2,6 @@
 #include "ruled/sql/columns.h"
 #include "ruled/sql/parser.h"
 
-enum { FOLDING_WORK = 1 * MIB };
-
 static void assign_slots(struct projection *list)
 {
     bool after_star = false;
@@ -148,7 +146,7 @@ static void move_where_into_loop(struct compiler *compiler, struct statement *st
 
 void bind_statement(struct compiler *compiler, struct statement *statement, struct plan *plan)
 {
-    struct binder binder = {compiler, statement, plan, .sees_window = true, .folding_work = FOLDING_WORK};
+    struct binder binder = {compiler, statement, plan, .sees_window = true, .folding_work = SQL_MAX_FOLDING};
     survey_statement(&binder);
     if (compiler->failed)
         return;

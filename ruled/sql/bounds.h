@@ -25,6 +25,7 @@ enum {
 
     /* Work is counted in bytes read or made; a value or an operation counts as WORK_PER_VALUE bytes. */
     SQL_MAX_WORK = 128 * MIB,
+    SQL_MAX_FOLDING = 1 * MIB, /* for the constants of one text, as it is compiled */
     WORK_PER_VALUE = 16,
     WORK_PER_LIKE_STEP = 8,
     WORK_PER_MICROSECOND = 64, /* of processor time, in libraries whose work cannot be counted */

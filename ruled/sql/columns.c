@@ -24,12 +24,16 @@ static __attribute__((noinline)) void decode_input(struct input *input)
         input->payload = UNDEFINED;
 }
 
-/* A publish's payload or an event's columns; undefined if they cannot be decoded. */
+struct value input_decoded(struct input *input)
+{
+    if (input->payload_state == PAYLOAD_UNREAD)
+        decode_input(input);
+    return input->payload;
+}
+
 static struct value decoded_input(struct run *run)
 {
-    if (run->input->payload_state == PAYLOAD_UNREAD)
-        decode_input(run->input);
-    return run->input->payload;
+    return input_decoded(run->input);
 }
 
 static struct value read_id(struct run *run, const struct message *message)

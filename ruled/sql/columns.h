@@ -23,3 +23,6 @@ extern const struct column bridge_columns; /* an object of those that a source h
 struct value column_read(struct run *run, const struct column *column);
 struct value key_read(struct run *run, struct bytes name); /* a key of the payload, or an event's column */
 struct value star_read(struct run *run);                   /* what * means in the run's dialect */
+
+/* A publish's payload or an event's columns; undefined if they cannot be decoded. */
+struct value input_decoded(struct input *input);

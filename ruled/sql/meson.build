@@ -26,6 +26,7 @@ sql = declare_dependency(
       'eval.c',
       'eval_call.c',
       'eval_statement.c',
+      'expression.c',
       'functions/aggregates.c',
       'functions/analytic.c',
       'functions/arrays.c',
