@@ -16,12 +16,16 @@ struct copy {
     struct variables *variables;
 };
 
+struct findings {
+    struct builder items;
+    size_t bytes;
+};
+
 struct trial {
     struct flow *flow;
     VECTOR(struct copy) copies;
-    struct builder steps, would_send, log, debug;
+    struct findings steps, would_send, log, debug;
     const struct block *arrived; /* the last step is a message's arrival there, and it has not left yet */
-    size_t reported_bytes;
     bool has_replied, is_truncated;
 };
 
@@ -71,15 +75,15 @@ bool trial_take_reply(struct trial *trial)
     return is_first;
 }
 
-static bool report(struct trial *trial, struct builder *list, struct value item)
+static bool report(struct trial *trial, struct findings *list, struct value item)
 {
     SCOPED(buffer) packed = {0};
-    if (trial->reported_bytes <= MOST_REPORTED_BYTES && list->value.len < MOST_REPORTED)
+    if (list->bytes <= MOST_REPORTED_BYTES && list->items.value.len < MOST_REPORTED)
         value_pack(&packed, item);
-    trial->reported_bytes += packed.len;
-    bool fits = packed.len && trial->reported_bytes <= MOST_REPORTED_BYTES;
+    list->bytes += packed.len;
+    bool fits = packed.len && list->bytes <= MOST_REPORTED_BYTES;
     if (fits)
-        builder_add(list, value_copy(list->arena, item));
+        builder_add(&list->items, value_copy(list->items.arena, item));
     trial->is_truncated |= !fits;
     return fits;
 }
@@ -100,7 +104,7 @@ void trial_note_visit(const struct visit *visit)
 void trial_note_pass(const struct visit *visit, size_t port, struct value msg)
 {
     struct trial *trial = visit->run->trial;
-    trial->steps.value.len -= TAKE(trial->arrived) == visit->block;
+    trial->steps.items.value.len -= TAKE(trial->arrived) == visit->block;
     add_step(visit, value_string(visit->block->ports[port].name), msg);
 }
 
@@ -157,8 +161,9 @@ static struct value outcome(struct trial *trial, struct arena *arena)
     struct value variables =
         OBJECT(arena, {"flow", variables_object(trial_variables(trial, trial->flow->id))},
                {"global", variables_object(trial_variables(trial, BYTES("")))});
-    return OBJECT(arena, {"steps", trial->steps.value}, {"would_send", trial->would_send.value},
-                  {"log", trial->log.value}, {"debug", trial->debug.value}, {"variables", variables},
+    return OBJECT(arena, {"steps", trial->steps.items.value}, {"would_send", trial->would_send.items.value},
+                  {"log", trial->log.items.value}, {"debug", trial->debug.items.value},
+                  {"variables", variables},
                   {"truncated", trial->is_truncated ? value_bool(true) : UNDEFINED});
 }
 
@@ -172,7 +177,7 @@ void flow_call_test(void *context, struct call *call, struct value arguments)
     struct fault fault;
     SCOPED(trial) trial = {
         flow_compile(id.len ? id : BYTES("(test)"), value_get(arguments, "flow"), true, &fault)};
-    trial.steps = trial.would_send = trial.log = trial.debug = builder_array(arena);
+    trial.steps = trial.would_send = trial.log = trial.debug = (struct findings){builder_array(arena)};
     struct block *first = trial.flow ? first_block(trial.flow, node) : NULL;
     if (trial.flow && !first)
         fault = (struct fault){"invalid", .field = "node",
