@@ -26,7 +26,7 @@ static const char *const migrations[] = {
     "INTEGER);"
     "CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint);"
     "CREATE TABLE dead_letters (id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER, rule TEXT, action TEXT,"
-    "                           step INTEGER, reason TEXT, row BLOB);",
+    "                           step INTEGER, reason TEXT, row BLOB);"
     "CREATE TABLE flow_slots (number INTEGER PRIMARY KEY, shelf TEXT, key BLOB, due INTEGER, data BLOB);",
     NULL,
 };
