@@ -150,6 +150,8 @@ static bool load_any(const struct slot *slot, struct value in)
 
 static bool load_table(const struct slot *slot, struct value in)
 {
+    if (slot->field->may_be_none && bytes_is(value_bytes(in), "none"))
+        in = UNDEFINED;
     return fields_load_at(slot->path, slot->field->fields, in, slot->arena, slot->out, slot->err);
 }
 

@@ -6,6 +6,7 @@
 #include "proto/kinds/http.h"
 #include "proto/kinds/influxdb.h"
 #include "proto/kinds/iotdb.h"
+#include "proto/kinds/kafka.h"
 #include "proto/kinds/mongodb.h"
 #include "proto/kinds/mqtt.h"
 #include "proto/kinds/neuron.h"
@@ -26,6 +27,8 @@ const struct kind *const kinds[] = {
     &influxdb_kind,
     &iotdb_kind,
     &mongodb_kind,
+    &kafka_kind,
+    &kafka_consumer_kind,
     &mqtt_kind,
     &neuron_kind,
     &opentsdb_kind,
@@ -58,6 +61,10 @@ const void *kind_load_connector(const struct kind *kind, struct value config, st
 const void *kind_load_parameters(const struct kind *kind, struct value parameters, struct arena *arena,
                                  struct error *err)
 {
+    if (!kind->parameter_fields) {
+        error_set(err, ERR_INVALID, "type: a %s has only sources, and no actions", kind->names[0]);
+        return NULL;
+    }
     void *loaded = arena_zalloc(arena, kind->parameter_size);
     if (!fields_load_at("parameters", kind->parameter_fields, parameters, arena, loaded, err))
         return NULL;

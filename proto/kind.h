@@ -9,7 +9,7 @@ struct kind {
 
     const struct field *connector_fields; /* a connector's `config` */
     size_t connector_size;
-    const struct field *parameter_fields; /* an action's `parameters` */
+    const struct field *parameter_fields; /* an action's `parameters`; NULL if it sends nothing */
     size_t parameter_size;
     const struct field *source_fields; /* a source's `parameters`; NULL if it brings nothing in */
     size_t source_size;

@@ -19,6 +19,7 @@ proto = declare_dependency(
       'kinds/influxdb.c',
       'kinds/iotdb.c',
       'kinds/mongodb.c',
+      'kinds/kafka.c',
       'kinds/mqtt.c',
       'kinds/neuron.c',
       'kinds/opentsdb.c',

@@ -45,6 +45,8 @@ bool source_has_room(const struct source *source);
 
 /* The same for all sources of a connector, on every worker and after every start; another node's differs. */
 uint64_t source_identity(const struct source *source);
+struct bytes
+source_name(const struct source *source); /* empty for a stream's, which is its connector's only one */
 
 /* The source's status is "connecting" until one of these is called. */
 void source_up(struct source *source);

@@ -116,6 +116,11 @@ uint64_t source_identity(const struct source *source)
     return value_get(source->arguments, "identity").large;
 }
 
+struct bytes source_name(const struct source *source)
+{
+    return value_bytes(value_get(value_get(source->arguments, "source"), "name"));
+}
+
 static void report(struct source *source, bool is_up)
 {
     source->is_up = is_up;

@@ -5,7 +5,8 @@
 static struct value schemas_of(struct arena *arena, const struct kind *type)
 {
     return OBJECT(arena, {"connector", target_schema(arena, OBJECT_CONNECTOR, type)},
-                  {"action", type->parameter_fields ? target_schema(arena, OBJECT_ACTION, type) : UNDEFINED});
+                  {"action", type->parameter_fields ? target_schema(arena, OBJECT_ACTION, type) : UNDEFINED},
+                  {"source", type->source_fields ? target_schema(arena, OBJECT_SOURCE, type) : UNDEFINED});
 }
 
 static struct value summary_of(struct arena *arena, const struct kind *type)

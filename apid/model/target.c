@@ -103,14 +103,18 @@ static const struct field action_fields[] = {
     {0},
 };
 
+static const struct field *parameter_fields(enum object_kind kind, const struct kind *type)
+{
+    return kind == OBJECT_SOURCE ? type->source_fields : type->parameter_fields;
+}
+
 /* The table by which a body is masked. */
 static const struct field *secret_fields(struct arena *arena, enum object_kind kind, const struct kind *type)
 {
     if (!type || kind == OBJECT_CONNECTOR)
         return type ? type->connector_fields : NULL;
     struct field *rows = arena_zalloc(arena, 2 * sizeof(*rows));
-    rows[0] = (struct field){.name = "parameters",
-                             .fields = kind == OBJECT_SOURCE ? type->source_fields : type->parameter_fields};
+    rows[0] = (struct field){.name = "parameters", .fields = parameter_fields(kind, type)};
     return rows;
 }
 
@@ -255,9 +259,10 @@ struct value target_schema(struct arena *arena, enum object_kind kind, const str
         if (strcmp(row->name, "type") == 0)
             row->type = FIELD_CHOICE, row->choices = type->names;
         else if (strcmp(row->name, "resource_opts") == 0)
-            row->type = FIELD_TABLE, row->fields = is_connector ? health_fields() : resource_opts_fields;
+            row->type = FIELD_TABLE,
+            row->fields = kind == OBJECT_ACTION ? resource_opts_fields : health_fields();
         else if (strcmp(row->name, "parameters") == 0 && !is_connector)
-            row->type = FIELD_TABLE, row->fields = type->parameter_fields;
+            row->type = FIELD_TABLE, row->fields = parameter_fields(kind, type);
     }
     return fields_schema(arena, rows);
 }

@@ -4,21 +4,11 @@
 
 #include "apid/model/mask.h"
 #include "apid/model/target.h"
+#include "apid/model/v1_brokers.h"
 #include "common/line_protocol.h"
-
-enum section { CONFIG, PARAMETERS, RESOURCE_OPTS, SECTIONS };
 
 /* How the checks of a connector and of an action name the sections. */
 static const char *const section_paths[] = {"", "parameters.", "resource_opts."};
-
-/* Where one setting goes. */
-struct move {
-    const char *from;
-    enum section section;
-    const char *to;
-    bool milliseconds;          /* a number, which becomes a duration */
-    const char *const *renames; /* the only values: pairs of a v1 name and the kind's */
-};
 
 struct v1_kind {
     const char *const *names; /* the first is its own */
@@ -182,6 +172,8 @@ static bool finish_influxdb(struct arena *arena, struct value others, struct val
 static const struct v1_kind v1_kinds[] = {
     {CHOICES("webhook", "http", "rest"), "http", webhook_moves, no_fields, finish_webhook},
     {CHOICES("influxdb", "influx"), "influxdb", influxdb_moves, influxdb_fields, finish_influxdb},
+    {CHOICES("kafka"), "kafka", v1_kafka_moves, v1_kafka_fields, v1_finish_kafka},
+    {CHOICES("mqtt_bridge"), "mqtt", v1_mqtt_moves, v1_mqtt_fields, v1_finish_mqtt},
     {CHOICES("redis"), "redis", redis_moves, redis_fields, finish_redis},
     {CHOICES("console", "logger"), "console", no_moves, no_fields},
 };

@@ -63,6 +63,10 @@ bool make_mqtt_source(struct making *making, struct value datasource)
     pass_on(making, "qos", UNDEFINED);
     if (!take_broker(making))
         return false;
+    /* Streams and sinks share named settings, and connections with one id would throw each other out. */
+    struct value config = making->target->config, id = value_get(config, "clientid");
+    making->target->config = value_with(
+        making->arena, value_with(making->arena, config, "clientid", UNDEFINED), "clientid_prefix", id);
     making->target->parameters = OBJECT(making->arena, {"topic", datasource}, {"qos", qos});
     return datasource.len ||
            error_set(making->err, ERR_INVALID, "DATASOURCE: is required, to name the topic");

@@ -1,6 +1,7 @@
 #include "apid/stream/sink_targets.h"
 
 #include "apid/stream/influx.h"
+#include "apid/stream/kafka.h"
 #include "apid/stream/local_targets.h"
 #include "apid/stream/making.h"
 #include "apid/stream/mqtt.h"
@@ -118,6 +119,7 @@ static const struct {
     {"image", make_image},
     {"influx", make_influx},
     {"influx2", make_influx2},
+    {"kafka", make_kafka_sink},
     {"mqtt", make_mqtt_sink},
     {"neuron", make_neuron},
     {"rest", make_rest},

@@ -2,6 +2,7 @@
 
 #include "apid/model/mask.h"
 #include "apid/model/target.h"
+#include "apid/stream/kafka.h"
 #include "apid/stream/local_targets.h"
 #include "apid/stream/mqtt.h"
 #include "proto/local_broker.h"
@@ -10,6 +11,7 @@ static const struct maker {
     const char *type;
     source_maker *make;
 } makers[] = {
+    {"kafka", make_kafka_source},
     {"mqtt", make_mqtt_source},
     {"neuron", make_neuron_source},
 };

@@ -10,7 +10,7 @@ static const struct sink_type *const types[] = {
     &influx_sink,
     &log_sink,
     &memory_sink,
-    &mqtt_sink,
+    &kafka_sink, &mqtt_sink,
     &neuron_sink,
     &nop_sink,
     &rest_sink,

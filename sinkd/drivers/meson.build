@@ -39,6 +39,8 @@ drivers = {
   'influxdb': [http_database],
   'iotdb': [http_database],
   'mongodb': [dependency('libmongoc-1.0', include_type: 'system'), declare_dependency(sources: files('../mongo/document.c'))],
+  'kafka': [dependency('rdkafka'), declare_dependency(sources: files(
+    '../kafka/consumer.c', '../kafka/handle.c', '../kafka/message.c', '../kafka/producer.c'))],
   'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
   'neuron': [cc.find_library('nng')],
   'opentsdb': [http_database],

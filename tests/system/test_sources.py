@@ -4,10 +4,11 @@ import re
 
 import pytest
 
-from support import wait_until
+from support import HOST, free_port, wait_until
 from support.api import republish
 from support.delivery import Pipeline
 from support.sources import Intake
+from test_workers import keygen
 
 PROPERTIES = {"content_type": "text/x", "response_topic": "back", "correlation_data": b"\0\xff",
               "user": [("k", "2"), ("a", "1"), ("k", "1")]}
@@ -132,6 +133,30 @@ def test_a_bad_topic_fails_alone_and_the_connection_stays(weir, start_mosquitto,
     pipeline.send({}, *({"id": id} for id in ("a#", "+", "a\0b", "ok"))).wait_settled(2, failed=4)
     assert [message.topic for message in reader.drain()] == ["out/first", "out/ok"]
     assert log.read_text().count(" as one ") == connections
+
+
+def test_a_v1_bridge_keeps_topic_qos_and_retain_unless_told_otherwise(weir, mosquitto):
+    reader = mosquitto.reader(version=5)
+    for name, config in [("a", {"topic_prefix": "site/", "keep_alive_secs": 30, "linger_ms": 1}),
+                         ("b", {"topic_template": "by/${n}", "qos_override": 2, "retain_override": False})]:
+        config |= {"broker_address": f"mqtt://{mosquitto.address}", "client_id": name, "protocol": "v311"}
+        weir.api.post("/api/v1/connectors", {"id": name, "kind": "mqtt_bridge", "config": config})
+        weir.api.add_rule(f'SELECT * FROM "{name}"', {"type": "forwardconnector", "connector_id": name})
+    for name, expected in ("a", ("site/a", 1, True)), ("b", ("by/7", 2, False)):
+        weir.mqtt().publish(name, {"n": 7, "topic": "forged"}, qos=1, retain=True)
+        message = reader.receive()
+        assert (message.topic, message.qos, message.retain) == expected
+
+
+def test_a_remote_worker_runs_a_source(make_weir, mosquitto, tmp_path):
+    keys, address = {name: keygen(tmp_path / name) for name in ("ruled", "far")}, f"{HOST}:{free_port()}"
+    weir = make_weir({"sinkd.connectors": ["none"], "listeners.workers": {
+        "bind": address, "secret_key_file": tmp_path / "ruled", "keys": [keys["far"]]}}).start()
+    make_weir({"sinkd": {"connect": f"tcp://{address}", "server_key": keys["ruled"],
+                         "secret_key_file": tmp_path / "far"}}).spawn("sinkd")
+    intake = bridge_in(weir, mosquitto)
+    mosquitto.writer().publish("far/a", {"n": 1}, qos=1)
+    assert intake.receive() == numbered([1])
 
 
 def test_sources_share_a_connector_and_come_and_go(weir, mosquitto):
