@@ -184,7 +184,7 @@ bool feed_is_open(void)
  * before they are compared. */
 static bool take_batch(const struct batch_record *batch, uint64_t *taken)
 {
-    if (timer_is_running(&interval) || !feed_is_open())
+    if (timer_is_running(&interval) || pace_holds_feed() || !feed_is_open())
         return false;
     struct position *position = batch->durable ? position_in(batch->epoch) : NULL;
     if (position)

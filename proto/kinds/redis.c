@@ -125,5 +125,5 @@ const struct kind redis_kind = {
     .check_connector = check_connector,
     .check_parameters = check_parameters,
     .ordered = true,
-    .natural_batch = 1000,
+    .natural_batch = 4000,
 };

@@ -144,7 +144,9 @@ static void on_dispatch(struct task *task)
     if (outbox->retry.failures)
         note_cached(outbox);
     queue_refill(&outbox->queue, retry_lacks_scouts(&outbox->retry, &outbox->queue));
-    next = MIN(next, MIN(expiry, due));
+    uint64_t lag = outbox->calls ? queue_amount(&outbox->queue).bytes - outbox->leased.bytes : 0;
+    int64_t end_of_hold = pace_review(&outbox->pace, lag, now);
+    next = MIN(MIN(next, end_of_hold), MIN(expiry, due));
     if (next != FOREVER)
         timer_start(&outbox->timer, next - now);
     loop_defer(progress);
@@ -334,6 +336,7 @@ void outbox_take_verdict(struct lease *lease, const struct verdict_record *verdi
     if (verdict) {
         lease->attempt.retry_after_ms = (int64_t)MIN(verdict->retry_after_ms, INT32_MAX);
         judge_rows(outbox, lease, verdict);
+        pace_earn(&outbox->pace, verdict->verdicts.len ? 0 : lease->amount.rows);
     }
     queue_give_back(&outbox->queue, &lease->entries);
     retry_judge_call(&outbox->retry, &lease->attempt, &outbox->queue);
