@@ -4,6 +4,7 @@
 #include "ruled/checkpoint.h"
 #include "ruled/feed.h"
 #include "ruled/figures.h"
+#include "ruled/flow/calls/deliveries.h"
 #include "ruled/flow/methods.h"
 #include "ruled/flow/replies.h"
 #include "ruled/flow/trial.h"
@@ -178,6 +179,8 @@ static const struct method methods[] = {
     {"targets.check", targets_check},
     {"probe", targets_probe},
     {"workers.list", list_workers},
+    {"deliveries.list", deliveries_list},
+    {"deliveries.retry", deliveries_retry},
     {"dead_letters.list", dead_letters_list},
     {"dead_letters.replay", dead_letters_replay},
     {"dead_letters.delete", dead_letters_delete},

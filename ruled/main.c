@@ -3,6 +3,7 @@
 #include "ruled/checkpoint.h"
 #include "ruled/control.h"
 #include "ruled/feed.h"
+#include "ruled/flow/calls/courier.h"
 #include "ruled/outbox/dead_letters.h"
 #include "ruled/pressure.h"
 #include "ruled/rules/engine.h"
@@ -19,8 +20,10 @@ static bool start(const struct settings *settings, const char *instance, struct 
         return false;
     dead_letters_open(engine_replay_step);
     pressure_open(settings, feed_report_blocked, feed_reader());
-    return outboxes_open(targets_on_trouble, feed_reader(), err) && targets_open(err) &&
-           engine_open(settings, err) && feed_open(settings, err) && control_open(settings, err);
+    if (!outboxes_open(targets_on_trouble, feed_reader(), err) || !targets_open(err))
+        return false;
+    couriers_open();
+    return engine_open(settings, err) && feed_open(settings, err) && control_open(settings, err);
 }
 
 /* Waiting for the verdicts that are under way saves sending those rows twice. */

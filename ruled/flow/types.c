@@ -14,6 +14,7 @@ static const struct block_type *const types[] = {
     &flow_input_block,
     &function_block,
     &hook_block,
+    &http_request_block,
     &http_response_block,
     &join_block,
     &link_call_block,
@@ -31,6 +32,8 @@ static const struct block_type *const types[] = {
     &split_block,
     &switch_block,
     &timer_block,
+    &tsdb_write_block,
+    &webhook_block,
 };
 /* clang-format on */
 
