@@ -9,12 +9,15 @@
 
 struct preview {
     const char *id, *sql;
+    enum dialect dialect;
     struct value options, mocks, sink;
 };
 
 static const struct field preview_fields[] = {
     FIELD(preview, id, .required = true, .check = config_check_id, .doc = "A test with this id is replaced."),
     FIELD(preview, sql, .required = true, .doc = "A SELECT from streams and tables that exist."),
+    FIELD(preview, dialect, .choices = dialect_names, .preset = "stream",
+          .doc = "With another than stream, the SQL selects from topics, which are read live."),
     FIELD(preview, options, .doc = "As a rule's."),
     FIELD_AS(preview, mocks, "mockSource", .doc = "For each simulated stream: data, interval and loop."),
     FIELD_AS(preview, sink, "sinkProps", .doc = "How results are written, as by a sink."),
@@ -37,9 +40,13 @@ bool previews_create(struct request *request)
     struct preview given = {0};
     if (!request_load(request, preview_fields, request->body, &given))
         return false;
+    if (given.dialect != DIALECT_STREAM &&
+        (value_is_set(given.options) || value_is_set(given.mocks) || value_is_set(given.sink)))
+        return error_set(&request->err, ERR_INVALID,
+                         "options, mockSource, sinkProps: need the dialect stream");
     change_begin(request, NULL);
     struct value rule =
-        OBJECT(arena, {"dialect", value_text(dialect_names[DIALECT_STREAM])}, {"sql", value_text(given.sql)},
+        OBJECT(arena, {"dialect", value_text(dialect_names[given.dialect])}, {"sql", value_text(given.sql)},
                {"options", given.options}, {"started_at", value_int(clock_wall())},
                {"streams", change_streams_mentioned(bytes_of(given.sql))});
     return ask(request, ROLE_RULED, "preview.create",

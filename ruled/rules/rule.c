@@ -1,4 +1,5 @@
 #include "ruled/rules/rule.h"
+#include "proto/event.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -202,6 +203,12 @@ size_t rule_first_match(const struct rule *rule, struct bytes topic)
 bool rule_reads(const struct rule *rule, struct bytes topic)
 {
     return rule_first_match(rule, topic) < rule->from.count;
+}
+
+bool rule_reads_either_name(const struct rule *rule, struct bytes topic)
+{
+    struct bytes alias = event_alias(topic);
+    return rule_reads(rule, topic) || (alias.data && rule_reads(rule, alias));
 }
 
 bool rule_evaluate(const struct rule *rule, struct input *input, struct value *rows, struct error *err)

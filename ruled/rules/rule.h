@@ -40,6 +40,7 @@ DEFINE_CLEANUP(rule);
 /* The index of the first of its filters that the topic matches, or .from.count. */
 size_t rule_first_match(const struct rule *rule, struct bytes topic);
 bool rule_reads(const struct rule *rule, struct bytes topic);
+bool rule_reads_either_name(const struct rule *rule, struct bytes topic); /* an event's topic has two */
 
 /* An array of rows. A rule without SQL gives one, undefined, which stands for the payload. */
 MUST_USE bool rule_evaluate(const struct rule *rule, struct input *input, struct value *rows,

@@ -2,7 +2,6 @@
 
 #include "common/clock.h"
 #include "common/topic.h"
-#include "proto/event.h"
 #include "ruled/rules/engine.h"
 
 static struct rule *compile(struct call *call, struct value arguments)
@@ -78,9 +77,7 @@ void trial_run(void *context, struct call *call, struct value arguments)
     struct arena *arena = call_arena(call);
     struct input input = engine_input(&message, arena);
     struct value rows = UNDEFINED;
-    struct bytes alias = event_alias(message.topic);
-    bool reads_topic = rule_reads(rule, message.topic) || (alias.data && rule_reads(rule, alias));
-    bool failed = reads_topic && !rule_evaluate(rule, &input, &rows, &err);
+    bool failed = rule_reads_either_name(rule, message.topic) && !rule_evaluate(rule, &input, &rows, &err);
     struct builder bodies = builder_array(arena);
     EACH_ITEM(row, failed ? UNDEFINED : rows) {
         struct result result = {rule, &input, *row};

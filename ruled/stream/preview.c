@@ -114,6 +114,19 @@ static void watch_deadline(struct preview *preview)
         timer_start(&preview->tick, MAX(due - clock_wall(), 1));
 }
 
+/* For a rule that reads topics, whose rows are written as its actions would get them. */
+static void on_topic_emission(void *context, struct value rows, const struct error *err)
+{
+    const struct passage *passage = context;
+    if (err)
+        keep_result(passage->context, error_text(passage->input->arena, err));
+    EACH_ITEM(row, err ? UNDEFINED : rows) {
+        struct result result = {passage->rule, passage->input, *row};
+        result_encode(&result);
+        keep_result(passage->context, result.body);
+    }
+}
+
 static struct passage passage_of(struct preview *preview, struct input *input)
 {
     return (struct passage){preview->rule, preview->state, input, on_emission, preview};
@@ -122,7 +135,11 @@ static struct passage passage_of(struct preview *preview, struct input *input)
 static void take(struct preview *preview, struct intake *intake, struct input *input)
 {
     struct passage passage = passage_of(preview, input);
-    stream_rule_take(&passage, intake);
+    if (intake)
+        stream_rule_take(&passage, intake);
+    else
+        query_feed(preview->rule->query, preview->state, preview->rule->id, input, on_topic_emission,
+                   &passage);
     watch_deadline(preview);
 }
 
@@ -138,7 +155,11 @@ static void on_tick(struct timer *tick)
     struct message message = own_message();
     struct input input = engine_input(&message, &arena);
     struct passage passage = passage_of(preview, &input);
-    stream_rule_advance(&passage);
+    if (preview->rule->stream)
+        stream_rule_advance(&passage);
+    else
+        query_advance(preview->rule->query, preview->state, preview->rule->id, &input, on_topic_emission,
+                      &passage);
     watch_deadline(preview);
 }
 
@@ -167,23 +188,34 @@ static bool is_live(const struct mock *mock)
     return !mock->settings.data.len && mock->intake->stream->source.kind != SOURCE_LOOKUP_TABLE;
 }
 
+static bool reads_topics(const struct preview *preview)
+{
+    return preview->started && !preview->rule->stream;
+}
+
 void previews_take(struct input *input)
 {
-    LIST_EACH(preview, &previews, preview, node)
+    LIST_EACH(preview, &previews, preview, node) {
+        if (reads_topics(preview) && rule_reads_either_name(preview->rule, input->message->topic))
+            take(preview, NULL, input);
         for (struct mock *mock = preview->mocks;
              preview->started && mock < preview->mocks + intake_count(preview); mock++)
             if (is_live(mock) && stream_reads(mock->intake->stream, input_as_fed(input)))
                 take(preview, mock->intake, input);
+    }
 }
 
 struct value previews_filters(struct arena *arena)
 {
     struct builder filters = builder_array(arena);
-    LIST_EACH(preview, &previews, preview, node)
+    LIST_EACH(preview, &previews, preview, node) {
+        for (size_t i = 0; reads_topics(preview) && i < preview->rule->from.count; i++)
+            builder_add(&filters, value_text(preview->rule->from.items[i]));
         for (const struct mock *mock = preview->mocks;
              preview->started && mock < preview->mocks + intake_count(preview); mock++)
             if (is_live(mock) && mock->intake->stream->options.type == TYPE_MQTT)
                 builder_add(&filters, value_string(mock->intake->stream->filter));
+    }
     return filters.value;
 }
 
@@ -254,7 +286,9 @@ static bool compile(struct preview *preview, struct value arguments, struct erro
 {
     struct object_key key = {.id = value_bytes(value_get(arguments, "id"))};
     preview->rule = rule_compile(key, value_get(arguments, "rule"), err);
-    if (!preview->rule || !load_mocks(preview, value_get(arguments, "mocks"), err))
+    if (!preview->rule || !preview->rule->stream)
+        return preview->rule && query_check(preview->rule->query, err);
+    if (!load_mocks(preview, value_get(arguments, "mocks"), err))
         return false;
     preview->shape = shape_compile(&preview->rule->arena, value_get(arguments, "sink"), err);
     return preview->shape || error_prefix(err, "sinkProps");
