@@ -16,6 +16,15 @@ static struct value totals_with(struct value totals, uint64_t count, const struc
     return each ? value_with(rows->arena, totals, "each", rows->value) : totals;
 }
 
+/* `names` is one id, or an array of them. */
+static bool is_named(struct value names, struct bytes id)
+{
+    EACH_ITEM(name, names.type == VALUE_STRING ? value_array(&names, 1) : names)
+        if (bytes_equal(value_bytes(*name), id))
+            return true;
+    return false;
+}
+
 static struct value show_rule(struct arena *arena, struct value tenant, struct value id,
                               const struct rule_counters *count)
 {
@@ -26,7 +35,7 @@ static struct value show_rule(struct arena *arena, struct value tenant, struct v
                   {"undelivered", value_uint(count->actions_failed)});
 }
 
-static struct value rule_figures(struct arena *arena, bool each)
+static struct value rule_figures(struct arena *arena, bool each, struct value names)
 {
     struct builder rows = builder_array(arena);
     struct rule_counters sum = {0};
@@ -42,10 +51,11 @@ static struct value rule_figures(struct arena *arena, bool each)
         sum.exceptions += count->exceptions;
         sum.actions_success += count->actions_success;
         sum.actions_failed += count->actions_failed;
-        if (each)
+        if (each || is_named(names, rule->id))
             builder_add(&rows, show_rule(arena, value_string(rule->tenant), value_string(rule->id), count));
     }
-    return totals_with(show_rule(arena, UNDEFINED, UNDEFINED, &sum), rules, &rows, each);
+    return totals_with(show_rule(arena, UNDEFINED, UNDEFINED, &sum), rules, &rows,
+                       each || value_is_set(names));
 }
 
 struct action_figures {
@@ -87,7 +97,7 @@ static struct value show_action(struct arena *arena, struct value id, const stru
                   {"backlog_age", value_float((double)action->age_ms / 1e3)});
 }
 
-static struct value action_figures(struct arena *arena, bool each)
+static struct value action_figures(struct arena *arena, bool each, struct value names, bool backlogs)
 {
     struct builder rows = builder_array(arena);
     struct action_figures sum = {0};
@@ -103,10 +113,11 @@ static struct value action_figures(struct arena *arena, bool each)
         sum.inflight += one.inflight;
         amount_add(&sum.backlog, one.backlog.rows, one.backlog.bytes);
         sum.age_ms = MAX(sum.age_ms, one.age_ms);
-        if (each)
+        if (each || is_named(names, outbox->queue.name) || (backlogs && one.backlog.rows))
             builder_add(&rows, show_action(arena, value_string(outbox->queue.name), &one));
     }
-    return totals_with(show_action(arena, UNDEFINED, &sum), actions, &rows, each);
+    return totals_with(show_action(arena, UNDEFINED, &sum), actions, &rows,
+                       each || value_is_set(names) || backlogs);
 }
 
 static struct value connector_figures(struct arena *arena, bool each)
@@ -132,8 +143,10 @@ void figures_report(void *context, struct call *call, struct value arguments)
     struct arena *arena = call_arena(call);
     struct store *store = checkpoint_store();
     bool each = value_is_true(value_get(arguments, "each"));
+    bool backlogs = value_is_true(value_get(arguments, "backlogs"));
     call_reply(call,
-               OBJECT(arena, {"rules", rule_figures(arena, each)}, {"actions", action_figures(arena, each)},
+               OBJECT(arena, {"rules", rule_figures(arena, each, value_get(arguments, "rule"))},
+                      {"actions", action_figures(arena, each, value_get(arguments, "action"), backlogs)},
                       {"connectors", connector_figures(arena, each)},
                       {"workers", OBJECT(arena, {"count", value_uint(workers_count())},
                                          {"each", each ? workers_describe(arena) : UNDEFINED})},

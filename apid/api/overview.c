@@ -6,13 +6,17 @@
 #include "common/clock.h"
 
 struct overview {
-    bool each;
+    bool each, backlogs;
+    struct value rule, action;
     struct value figures[ROLE_APID + 1]; /* undefined for a daemon that is silent */
     result_fn *show;
 };
 
 static const struct field overview_fields[] = {
     FIELD(overview, each, .doc = "Adds a row for every rule, flow, action, connector and worker."),
+    FIELD(overview, rule, .doc = "Adds a row for the rule with this id; it may be repeated."),
+    FIELD(overview, action, .doc = "Adds a row for the action with this id; it may be repeated."),
+    FIELD(overview, backlogs, .doc = "Adds a row for each action that has rows waiting."),
     {0},
 };
 
@@ -62,7 +66,9 @@ static bool on_mqttd_heard(struct request *request, struct value figures)
     struct overview *overview = request->state;
     overview->figures[ROLE_MQTTD] = figures;
     return ask_briefly(request, ROLE_RULED, "figures",
-                       OBJECT(&request->arena, {"each", value_bool(overview->each)}), on_ruled_heard);
+                       OBJECT(&request->arena, {"each", value_bool(overview->each)}, {"rule", overview->rule},
+                              {"action", overview->action}, {"backlogs", value_bool(overview->backlogs)}),
+                       on_ruled_heard);
 }
 
 static bool gather(struct request *request, struct overview wanted)

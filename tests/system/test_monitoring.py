@@ -58,6 +58,10 @@ def test_a_viewer_scrapes_counters_that_promtool_accepts_whatever_the_names(weir
     totals, each = (viewer.get(path)["ruled"]["rules"] for path in ("overview", "overview?each=true"))
     assert totals == {"count": 2, "matched": 8, "passed": 5, "errors": 2, "delivered": 5, "undelivered": 0}
     assert [row["id"] for row in each["each"]] == [name, pipeline.rule]
+    some = viewer.get(f"overview?rule={pipeline.rule}&rule=gone&action=http:out")["ruled"]
+    assert some["rules"]["each"] == each["each"][1:]
+    assert [row["id"] for row in some["actions"]["each"]] == ["http:out"]
+    assert viewer.get("overview?backlogs=true")["ruled"]["actions"]["each"] == []
 
 
 def test_an_outage_shows_as_a_backlog_that_ages_and_then_as_dead_letters(weir, target):
@@ -67,6 +71,7 @@ def test_an_outage_shows_as_a_backlog_that_ages_and_then_as_dead_letters(weir, t
     samples = wait_for(weir, action_backlog_rows=3, connector_up=0, alarm=2)
     assert samples['weir_alarm{daemon="ruled",name="connector_unavailable:http:out"}'] == 1
     wait_until(lambda: 0.2 < weir.api.get("overview")["ruled"]["actions"]["backlog_age"] < 60, "rows to age")
+    assert [row["backlog"] for row in weir.api.get("overview?backlogs=true")["ruled"]["actions"]["each"]] == [3]
     target.status = 400
     target.start()
     wait_for(weir, action_backlog_rows=0, action_backlog_age_seconds=0, action_failed_total=3, dead_letters=3)
