@@ -1,4 +1,11 @@
+console_files = custom_target(
+  output: 'console_files.c',
+  depfile: 'console_files.d',
+  command: [files('../scripts/embed-console'), meson.current_source_dir() / 'console', '@OUTPUT@', '@DEPFILE@'],
+)
+
 executable('apid',
+  console_files,
   files(
     'api/acls.c',
     'api/alarms.c',
@@ -21,6 +28,7 @@ executable('apid',
     'api/tenants.c',
     'api/users.c',
     'auth.c',
+    'console.c',
     'daemons.c',
     'flow/activity.c',
     'flow/connections.c',

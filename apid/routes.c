@@ -1,6 +1,7 @@
 #include "apid/routes.h"
 
 #include "apid/api/handlers.h"
+#include "apid/console.h"
 #include "apid/flow/handlers.h"
 #include "apid/stream/handlers.h"
 
@@ -21,7 +22,7 @@ static const struct route routes[] = {
     {"GET", "/healthz", node_health, ANYONE, "Whether all four daemons are ready."},
     {"GET", "/status", node_status, ANYONE, "Whether the broker is running."},
     {"GET", "/metrics", overview_scrape, VIEWER, "The node's figures, for Prometheus."},
-    {"GET", V5 "/overview", overview_read, VIEWER, "The node's figures."},
+    {"GET", V5 "/overview", overview_read, VIEWER, "The node's figures.", .takes_repeats = true},
 
     {"GET", V1 "/nodes", node_describe, VIEWER, "This node's version and totals."},
     {"GET", V1 "/rules", rules_v1_list, VIEWER, "List the rules."},
@@ -310,6 +311,8 @@ static const struct route routes[] = {
     {0},
 };
 
+static const struct route console_route = {"GET", "", console_serve, ANYONE, "The console's files."};
+
 static bool is_placeholder(struct bytes segment)
 {
     return bytes_start(segment, BYTES("{"));
@@ -376,7 +379,7 @@ static bool refuse_unrouted(struct request *request)
 bool routes_admit(struct request *request, struct bytes authorization)
 {
     enum access role = auth_check(authorization);
-    const struct route *route = find_route(request);
+    const struct route *route = console_claims(request, authorization) ? &console_route : find_route(request);
     request->route = route;
     if (route && auth_permits(role, route->access))
         return read_placeholders(request);

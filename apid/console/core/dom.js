@@ -1,0 +1,73 @@
+// Elements are only ever built here, from tags and text. The page's policy forbids parsing markup.
+
+/** @param {Child} child @returns {(Node | string)[]} */
+function nodesOf(child) {
+    if (Array.isArray(child)) return child.flatMap(nodesOf);
+    return child === false || child === null || child === undefined
+        ? []
+        : [child instanceof Node ? child : `${child}`];
+}
+
+/**
+ * Sets attributes and adds children. An attribute named "on..." is a listener; false and undefined are left
+ * out.
+ * @template {Element} E
+ * @param {E} element
+ * @param {Record<string, any>} attributes
+ * @param {Child} children
+ */
+function filled(element, attributes, children) {
+    for (const [name, value] of Object.entries(attributes)) {
+        if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+        else if (value !== false && value !== undefined)
+            element.setAttribute(name, value === true ? "" : value);
+    }
+    element.append(...nodesOf(children));
+    return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} T
+ * @param {T} tag
+ * @param {Record<string, any>} attributes
+ * @param {Child[]} children
+ */
+export const h = (tag, attributes = {}, ...children) =>
+    filled(document.createElement(tag), attributes, children);
+
+/** @param {string} tag @param {Record<string, any>} attributes @param {Child[]} children */
+export const svg = (tag, attributes = {}, ...children) =>
+    filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** @param {string} classes @param {Child[]} children */
+export const div = (classes, ...children) => h("div", {class: classes}, children);
+
+/**
+ * The address of one of the console's own files.
+ * @param {string} name
+ */
+export const asset = name => new URL(`../${name}`, import.meta.url).href;
+
+/** @param {IconName} name */
+export const icon = name =>
+    svg("svg", {class: "icon", "aria-hidden": "true"}, svg("use", {href: asset(`lib/icons.svg#${name}`)}));
+
+/** @param {Element} control */
+const identity = control => control.getAttribute("aria-label") ?? control.textContent;
+
+/**
+ * Replaces the children, and moves the focus to the new control of the same name.
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function redraw(parent, ...children) {
+    const focused = parent.contains(document.activeElement) && document.activeElement;
+    parent.replaceChildren(...nodesOf(children));
+    if (focused) {
+        const controls = /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(focused.localName)]);
+        controls.find(control => identity(control) === identity(focused))?.focus({preventScroll: true});
+    }
+}
+
+let lastId = 0;
+export const uniqueId = () => `id-${++lastId}`;

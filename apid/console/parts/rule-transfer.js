@@ -1,0 +1,81 @@
+// Rules to and from files.
+import {api, everything, path} from "../core/api.js";
+import {h} from "../core/dom.js";
+import {download} from "../core/files.js";
+import {counted} from "../core/format.js";
+import {pretty} from "../core/json.js";
+import {toast} from "../ui/controls.js";
+import {edit, pick} from "../ui/dialogs.js";
+import {form, object, parseField} from "../ui/form.js";
+import {isStreamRule} from "./rules.js";
+
+export async function exportRules() {
+    const family = await pick("Export", [
+        {label: "Topic rules", about: "Without the connectors and actions that they name.", value: "topic"},
+        {
+            label: "Stream rules",
+            about: "With streams, tables, schemas and functions. Secrets are masked.",
+            value: "stream",
+        },
+    ]);
+    if (family === "topic")
+        download("topic-rules.json", pretty((await everything("rules")).filter(rule => !isStreamRule(rule))));
+    else if (family === "stream") download("stream-rules.json", pretty(await api.get("/data/export")));
+}
+
+/**
+ * One by one, so a refusal says how far it got.
+ * @param {Json[]} rules
+ */
+async function importTopicRules(rules) {
+    for (const [done, rule] of rules.entries()) {
+        try {
+            const replace = rule.id ? api.put(path`rules/${rule.id}`, rule) : Promise.reject({status: 404});
+            await replace.catch(error =>
+                error.status === 404 ? api.post("rules", rule) : Promise.reject(error),
+            );
+        } catch (error) {
+            throw new Error(
+                `Rule ${rule?.id ?? done + 1}: ${/** @type {Error} */ (error).message}. ` +
+                    `${counted(done, "rule")} before it went in; the rest did not.`,
+            );
+        }
+    }
+    toast(`Imported ${counted(rules.length, "rule")}.`);
+}
+
+/** @param {{content?: string}} given */
+async function importText({content = ""}) {
+    const found = parseField("content", content),
+        rules = Array.isArray(found) ? found : found?.data;
+    if (Array.isArray(rules)) return importTopicRules(rules);
+    await api.post("/data/import?partial=1", {content});
+    toast("Imported.");
+}
+
+export function importRules() {
+    const box = h("textarea", {rows: 14, spellcheck: "false"});
+    const file = h("input", {
+        type: "file",
+        accept: ".json,application/json",
+        onchange: async () => {
+            box.value = (await file.files?.[0]?.text()) ?? box.value;
+        },
+    });
+    return edit(
+        "Import rules",
+        form(
+            object({
+                file: {control: () => ({element: file, read() {}})},
+                content: {
+                    title: "Or paste it",
+                    description:
+                        "An export of Weir's, eKuiper's or NeuronEX's, or an array of /api/v5 rules. It overwrites what has the same ID.",
+                    control: () => ({element: box, read: () => box.value.trim()}),
+                },
+            }),
+        ),
+        importText,
+        {verb: "Import"},
+    );
+}
