@@ -231,15 +231,22 @@ bool target_from_body(struct arena *arena, enum object_kind kind, struct value b
            target_check(arena, kind, out->doc, err);
 }
 
+static size_t row_count(const struct field *fields)
+{
+    size_t count = 0;
+    while (fields[count].name)
+        count++;
+    return count;
+}
+
 /* The rows of two tables, for the caller to change. */
 static struct field *joined(struct arena *arena, const struct field *first, const struct field *second)
 {
-    SCOPED(buffer) rows = {0};
-    for (; first->name; first++)
-        buffer_add(&rows, (struct bytes){(const char *)first, sizeof(*first)});
-    for (; second->name; second++)
-        buffer_add(&rows, (struct bytes){(const char *)second, sizeof(*second)});
-    return memcpy(arena_zalloc(arena, rows.len + sizeof(struct field)), rows.data, rows.len);
+    size_t head = row_count(first), tail = row_count(second) + 1;
+    struct field *rows = arena_alloc(arena, (head + tail) * sizeof(*rows));
+    memcpy(rows, first, head * sizeof(*rows));
+    memcpy(rows + head, second, tail * sizeof(*rows));
+    return rows;
 }
 
 static const struct field *health_fields(void)

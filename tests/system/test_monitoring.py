@@ -71,7 +71,8 @@ def test_an_outage_shows_as_a_backlog_that_ages_and_then_as_dead_letters(weir, t
     samples = wait_for(weir, action_backlog_rows=3, connector_up=0, alarm=2)
     assert samples['weir_alarm{daemon="ruled",name="connector_unavailable:http:out"}'] == 1
     wait_until(lambda: 0.2 < weir.api.get("overview")["ruled"]["actions"]["backlog_age"] < 60, "rows to age")
-    assert [row["backlog"] for row in weir.api.get("overview?backlogs=true")["ruled"]["actions"]["each"]] == [3]
+    [waiting] = weir.api.get("overview?backlogs=true")["ruled"]["actions"]["each"]
+    assert waiting["backlog"] == 3
     target.status = 400
     target.start()
     wait_for(weir, action_backlog_rows=0, action_backlog_age_seconds=0, action_failed_total=3, dead_letters=3)
