@@ -20,7 +20,8 @@ def test_the_payload_is_published_with_its_key_and_the_message_goes_on(flows, mo
     reader = mosquitto.reader(version=5)
     call = publishing(flows, mosquitto, {"topic_prefix": "site/7/"}, topic="~/{{ msg.topic }}")
     keys = set()
-    for qos, retain, payload, sent in (0, False, "text", b"text"), (1, True, [1], b"[1]"), (2, False, 5, b"5"):
+    for qos, retain, payload, sent in (0, False, "text", b"text"), (1, True, [1], b"[1]"), (2, False, 5,
+                                                                                            b"5"):
         call.deploy(qos=qos, retain=retain)
         assert call.passes(payload)["payload"] == payload
         got = reader.receive()
@@ -41,7 +42,8 @@ def test_refusals_are_not_tried_again(flows, start_mosquitto):
     call = publishing(flows, mosquitto, {"username": "weir", "password": "wrong"}, topic="{{ msg.payload }}")
     call.fails("auth", "open", attempts=1)
     flows.api.put("/api/v1/connections/far",
-                  {"type": "mqtt", "url": f"mqtt://{mosquitto.address}", "username": "weir", "password": "right"})
+                  {"type": "mqtt", "url": f"mqtt://{mosquitto.address}", "username": "weir",
+                   "password": "right"})
     call.passes("open")
     call.fails("auth", "closed", attempts=1)
     call.deploy(qos=2)

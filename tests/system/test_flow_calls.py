@@ -1,4 +1,4 @@
-"""How calls are tried again, held, given up and kept. http_request stands for all blocks that wait for an answer."""
+"""How calls are tried again, held, given up and kept. http_request stands for all blocks that make one."""
 import time
 
 import pytest
@@ -73,7 +73,8 @@ def test_the_breaker_opens_after_five_calls_and_then_lets_one_try(start_weir, ta
     call.send(*range(7))
     wait_until(lambda: call.counters()["in"] == 7)
     target.resume()
-    assert [each["error"]["code"] for each in call.results(7, "error")] == ["http_status"] * 5 + ["circuit_open"] * 2
+    codes = [each["error"]["code"] for each in call.results(7, "error")]
+    assert codes == ["http_status"] * 5 + ["circuit_open"] * 2
     target.status = 200
     call.fails("circuit_open")
     call.dead_letters(8)
@@ -98,7 +99,8 @@ def test_a_late_message_is_kept_and_its_replay_is_not_late(flows, target):
 
 
 def test_a_call_that_waits_too_long_for_its_turn_is_too_old(flows, target):
-    call = requesting(flows, target, document={"late_after_ms": 1000}, max_parallel=1, timeout_ms=1100, retry_attempts=1)
+    call = requesting(flows, target, document={"late_after_ms": 1000}, max_parallel=1, timeout_ms=1100,
+                      retry_attempts=1)
     target.stall()
     call.send(1, 2)
     assert "too old" in str(call.dead_letters(2))
@@ -184,6 +186,19 @@ def test_an_inline_call_holds_up_its_own_device_alone(flows, target):
     target.resume()
     call.results(4, "out")
     assert [each.json for each in target.requests[2:]] == [2, 3]
+
+
+def test_inline_calls_keep_their_order_across_a_crash(flows, target):
+    call = requesting(flows, target, inline=True)
+    target.stall()
+    call.send(*range(5))
+    wait_until(lambda: target.requests)
+    call.dead_letters(0)  # which waits for a checkpoint
+    flows.weir.crash()
+    target.resume()
+    flows.weir.start()
+    call.results(5, "out")
+    assert [each.json for each in target.requests] == [0, *range(5)] and len(keys(target.requests)) == 5
 
 
 @pytest.mark.parametrize("type, code", [("http_request", "limit"), ("webhook", "enqueue_failed")])

@@ -24,7 +24,8 @@ def test_the_answer_becomes_the_message(flows, target):
 
     msg = call.passes(sent)
 
-    assert (msg["payload"], msg["statusCode"], msg["contentType"]) == ({"name": "pump"}, 201, JSON["Content-Type"])
+    assert (msg["payload"], msg["statusCode"], msg["contentType"]) == ({"name": "pump"}, 201,
+                                                                       JSON["Content-Type"])
     assert msg["metadata"]["headers"]["x-trace"] == "t1" and msg["topic"] == "in"
     request, = target.requests
     assert request.path == "/v1/devices/a%2Fb%20%3F%23%40x?key=k&q=1%262%3D3%21&gone="
@@ -37,7 +38,8 @@ def test_each_method_is_sent_and_only_some_have_a_body(flows, target):
     for method in "HEAD", "POST", "GET", "PUT", "DELETE", "PATCH", "HEAD":
         call.deploy(method=method)
         call.passes("plain")
-        assert (target.requests[-1].method, target.requests[-1].body) == (method, b"plain" * (method[0] == "P"))
+        assert (target.requests[-1].method, target.requests[-1].body) == (method,
+                                                                          b"plain" * (method[0] == "P"))
     assert target.requests[1].headers["Content-Type"].startswith("text/plain")
     call.deploy(method="POST", body="none")
     call.passes("plain")
@@ -48,7 +50,8 @@ def test_each_method_is_sent_and_only_some_have_a_body(flows, target):
                                               ("text", '{"note": "{{ msg.payload.note }}"}')])
 def test_json_bodies_stay_json(flows, target, format, template):
     note = 'a "quote", a \\ backslash,\na 🙂, {{ msg.topic }} and ${topic}'
-    requesting(flows, target, body="template", template=template, template_format=format).passes({"note": note})
+    requesting(flows, target, body="template", template=template,
+               template_format=format).passes({"note": note})
     assert target.requests[0].json == {"note": note}
     assert target.requests[0].headers["Content-Type"] == "application/json"
 
@@ -62,7 +65,8 @@ def test_a_value_stays_one_field_of_a_form(flows, target):
 def test_a_message_cannot_bend_the_request(flows, target):
     call = requesting(flows, target, path="/a/{{ msg.payload.path }}" * 2, host="{{ msg.payload.host }}",
                       headers=rows(X_Note="{{ msg.payload.note }}", X_Sum={"expr": "msg.payload.n + 1"}),
-                      body="template", template_format="json", template="{{ msg.payload.n }}{{ msg.payload.n }}")
+                      body="template", template_format="json",
+                      template="{{ msg.payload.n }}{{ msg.payload.n }}")
     good = {"path": "p", "n": 1}
     for bad in {"path": ".."}, {"note": "a\r\nHost: b"}, {"note": "a\0b"}, {"host": "localhost"}:
         call.fails("invalid_value", {**good, **bad})
@@ -74,7 +78,8 @@ def test_a_message_cannot_bend_the_request(flows, target):
 
 
 def test_only_allowed_hosts_can_be_named_and_never_a_port(flows, target):
-    call = requesting(flows, target, {"allowed_hosts": ["localhost", "*.a.localhost"]}, host="{{ msg.payload }}")
+    call = requesting(flows, target, {"allowed_hosts": ["localhost", "*.a.localhost"]},
+                      host="{{ msg.payload }}")
     for host in "localhost", "x.y.a.localhost", "127.0.0.1":
         call.passes(host)
         assert target.requests[-1].headers["Host"] == f"{host}:{target.port}"
@@ -86,13 +91,15 @@ def test_only_allowed_hosts_can_be_named_and_never_a_port(flows, target):
 
 def test_bad_settings_are_refused_by_node_and_field(flows, target):
     flows.add_connection("api", "http", url=target.url)
-    forbidden = "host", "Authorization", "Cookie", "Proxy-Foo", "Content-Length", "X-Idempotency-Key", "TE", "a b"
+    forbidden = "host Authorization Cookie Proxy-Foo Content-Length X-Idempotency-Key TE a:b".split()
     for field, config in [
         *[("headers[0].name", {"headers": [{"name": name, "value": "x"}]}) for name in forbidden],
         ("query", {"query": rows(a="1") * 17}), ("path", {"path": "/a b"}), ("path", {"path": "x" * 1025}),
-        ("template", {"template": "x" * 4097}), ("timeout_ms", {"timeout_ms": 999}), ("method", {"method": "TRACE"}),
+        ("template", {"template": "x" * 4097}), ("timeout_ms", {"timeout_ms": 999}),
+        ("method", {"method": "TRACE"}),
         ("max_bytes", {"max_bytes": 262145}), ("max_parallel", {"max_parallel": 65}),
-        ("retry_attempts", {"retry_attempts": 6}), ("response_header_names", {"response_header_names": ["a"]}),
+        ("retry_attempts", {"retry_attempts": 6}),
+        ("response_header_names", {"response_header_names": ["a"]}),
     ]:
         fault = flows.refusal("f", node("call", "http_request", endpoint="api", **config))
         assert fault["node"] == "call" and fault["field"].endswith(field), fault
@@ -134,7 +141,8 @@ def test_a_certificate_that_is_not_trusted_gives_tls(flows, start_target, pki):
     target = start_target(tls=pki.server_context("server"))
     call = requesting(flows, target)
     call.fails("tls", attempts=1)
-    flows.api.put("/api/v1/connections/api", {"type": "http", "url": target.url, "tls": {"cacertfile": str(pki / "ca.pem")}})
+    flows.api.put("/api/v1/connections/api",
+                  {"type": "http", "url": target.url, "tls": {"cacertfile": str(pki / "ca.pem")}})
     call.passes()
 
 
@@ -188,7 +196,8 @@ def test_without_a_token_a_call_fails_and_shows_no_secret(flows, target, start_t
     server = start_target()
     call = requesting(flows, target, oauth(server))
     for answer, attempts, words in [((400, JSON, b'{"error": "bad hush hush"}'), 1, "HTTP 400: bad ******"),
-                                    ((200, JSON, b'{"access_token": "a\\nb"}'), 1, "access_token"), (503, 3, "503")]:
+                                    ((200, JSON, b'{"access_token": "a\\nb"}'), 1, "access_token"),
+                                    (503, 3, "503")]:
         server.respond = lambda request: answer
         assert words in call.fails("oauth_failed", attempts=attempts)["error"]["message"]
     assert not target.connections and "hush" not in flows.weir.log + str(call.dead_letters(3))
@@ -196,7 +205,8 @@ def test_without_a_token_a_call_fails_and_shows_no_secret(flows, target, start_t
 
 def test_private_addresses_are_refused_however_they_are_named(start_weir, target):
     flows = Flows(start_weir({"flows.allow_private": ["127.0.0.2"]}))
-    target_at = {"plain": "127.0.0.1", "named": "localhost", "number": "2130706433", "mapped": "[::ffff:127.0.0.1]"}
+    target_at = {"plain": "127.0.0.1", "named": "localhost", "number": "2130706433",
+                 "mapped": "[::ffff:127.0.0.1]"}
     for name, host in target_at.items():
         flows.add_connection(name, "http", url=f"http://{host}:{target.port}")
     flows.add_connection("token", "http", url=target.url, **oauth(target))
@@ -209,9 +219,11 @@ def test_private_addresses_are_refused_however_they_are_named(start_weir, target
 
 
 def test_a_test_run_reports_the_request_and_sends_nothing(flows, target):
-    flows.add_connection("api", "http", url=f"{target.url}/v1?key=hidden", auth={"type": "bearer", "token": "hidden"})
+    flows.add_connection("api", "http", url=f"{target.url}/v1?key=hidden",
+                         auth={"type": "bearer", "token": "hidden"})
     result = flows.test(*chain(node("in", "mqtt_in", topic="in"),
-                               node("call", "http_request", endpoint="api", method="PUT", path="{{ msg.payload.n }}"),
+                               node("call", "http_request", endpoint="api", method="PUT",
+                                    path="{{ msg.payload.n }}"),
                                node("out", "debug")), msg={"payload": {"n": 7}})
     sent, = result["would_send"]
     assert (sent["method"], sent["url"], json.loads(sent["body"])) == ("PUT", f"{target.url}/v1/7", {"n": 7})

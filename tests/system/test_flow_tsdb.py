@@ -9,21 +9,25 @@ FIELDS = [{"name": "t", "value": "{{ msg.payload.t }}"}]
 def writing(flows, connection, **config):
     flows.add_connection("db", "influxdb", **connection)
     return Calling(flows, "tsdb_write",
-                   **{"server": "db", "bucket": "plant", "measurement": "air", "fields": FIELDS, **QUICK, **config})
+                   **{"server": "db", "bucket": "plant", "measurement": "air", "fields": FIELDS, **QUICK,
+                      **config})
 
 
 def test_points_arrive_in_influxdb_with_their_types(flows, cleanup, pki):
     server = InfluxDb(pki=pki)
     cleanup.callback(server.close)
     server.start().query("CREATE DATABASE plant")
-    fields = [*FIELDS, *({"name": type, "value": {"path": "msg.payload.n"}, "type": type} for type in ("int", "string")),
+    fields = [*FIELDS, *({"name": type, "value": {"path": "msg.payload.n"},
+                          "type": type} for type in ("int", "string")),
               {"name": "bool", "value": {"expr": "msg.payload.n > 1"}, "type": "bool"}]
-    call = writing(flows, {"url": f"https://{server.address}", "version": 1, "username": USER, "password": PASSWORD,
+    call = writing(flows,
+                   {"url": f"https://{server.address}", "version": 1, "username": USER, "password": PASSWORD,
                            "tls": {"cacertfile": str(pki / "ca.pem")}},
                    fields=fields, tags=[{"name": "room", "value": "{{ msg.payload.room }}"}])
 
     msg = call.passes({"t": 20, "n": 2, "room": "a b,c=d"})
-    written = {"measurement": "air", "tags": {"room": "a b,c=d"}, "fields": {"t": 20, "int": 2, "string": 2, "bool": True}}
+    written = {"measurement": "air", "tags": {"room": "a b,c=d"},
+               "fields": {"t": 20, "int": 2, "string": 2, "bool": True}}
     assert msg["metadata"]["tsdb_write"] == written
     point, = server.query("SELECT * FROM air", "plant")
     assert point.pop("time") // 1_000_000 == msg["ts"]
@@ -47,7 +51,8 @@ def test_version_2_gets_the_same_point_on_every_attempt_and_replay(flows, target
 
 
 def test_a_point_that_cannot_be_written_fails_the_block(flows, target):
-    call = writing(flows, {"url": target.url}, time="{{ msg.payload.at }}", fields=[{**FIELDS[0], "type": "int"}])
+    call = writing(flows, {"url": target.url}, time="{{ msg.payload.at }}",
+                   fields=[{**FIELDS[0], "type": "int"}])
     for payload in {"at": 1}, {"t": "warm", "at": 1}, {"t": 1, "at": "soon"}:
         call.fails("invalid_value", payload)
     sent, = flows.test(*call.nodes(), msg={"payload": {"t": 1, "at": 1500}})["would_send"]

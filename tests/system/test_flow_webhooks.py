@@ -38,10 +38,13 @@ def test_the_receiver_gets_the_event(flows, target):
 
     assert request.json["type"] == "automation.message" and request.path == "/hook"
     assert abs(datetime.fromisoformat(request.json["timestamp"]).timestamp() * 1000 - msg["ts"]) < 1
-    assert request.json["data"] == {"topic": "t/1", "payload": {"n": 1}, "originator": "device", "flowId": "f",
-                                    "flowVersion": 1, "nodeId": "call", "actor": "device", "metadata": {"qos": 1}}
+    assert request.json["data"] == {"topic": "t/1", "payload": {"n": 1}, "originator": "device",
+                                    "flowId": "f",
+                                    "flowVersion": 1, "nodeId": "call", "actor": "device",
+                                    "metadata": {"qos": 1}}
     assert request.key == request.headers["webhook-id"] == msg["metadata"]["webhook"]["deliveryId"]
-    wait_newest(flows, id=request.key, status="delivered", attempts=1, last_status=200, last_error=None, flow="f")
+    wait_newest(flows, id=request.key, status="delivered", attempts=1, last_status=200, last_error=None,
+                flow="f")
 
 
 @pytest.mark.npm
@@ -56,7 +59,8 @@ def test_the_stock_library_verifies_each_attempt(flows, target):
     assert first["headers"]["webhook-timestamp"] < second["headers"]["webhook-timestamp"]
 
     cases = [first, second, {**first, "body": first["body"] + " "}, {**first, "secret": "whsec_" + "A" * 32}]
-    verdicts = output("node", ROOT / "tests/system/support/verify_webhook.js", input=json.dumps(cases).encode(),
+    verdicts = output("node", ROOT / "tests/system/support/verify_webhook.js",
+                      input=json.dumps(cases).encode(),
                       env={**os.environ, "NODE_PATH": CONDA / "npm/node_modules"})
     assert json.loads(verdicts) == [True, True, False, False]
 
@@ -66,7 +70,8 @@ def test_a_failed_delivery_is_listed_and_can_be_retried(flows, target, status):
     target.status = status
     call, _ = hooked(flows, target)
     call.passes()
-    id = wait_newest(flows, status="failed", attempts=1, last_status=status, last_error=f"HTTP {status}")["id"]
+    id = wait_newest(flows, status="failed", attempts=1, last_status=status,
+                     last_error=f"HTTP {status}")["id"]
     assert call.dead_letters(1)[0]["key"] == id
     assert not flows.get(f"{DELIVERIES}?status=pending")["data"]
 

@@ -1,7 +1,6 @@
 #include "ruled/flow/calls/courier.h"
 
 #include "proto/kinds/connection.h"
-#include "ruled/flow/run.h"
 #include "ruled/targets.h"
 
 enum { USUAL_DELAY_MS = 1000, USUAL_ATTEMPTS = 3, LONGEST_WEBHOOK_PAUSE_MS = 300000 };
@@ -147,11 +146,6 @@ void courier_uninstall(struct block *block)
         return;
     courier_of(block->outbox)->blocks--;
     loop_defer(&block->outbox->dispatch);
-}
-
-bool courier_has_room(const struct visit *visit)
-{
-    return !visit->block->outbox->full || visit->run->lineage.durable;
 }
 
 void courier_send(struct visit *visit, struct row row, const struct errand *errand)

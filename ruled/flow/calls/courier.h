@@ -63,8 +63,6 @@ const void *courier_config(struct courier *courier);
 /* The same from a block's run, which may be a test. */
 const void *courier_config_for(struct visit *visit, const struct courier_type *type, const char *target);
 
-/* False if a row would be dropped: the outbox is at the disk bound, and the run need not be durable. */
-bool courier_has_room(const struct visit *visit);
 /* Adds the row to the block's outbox, with the errand in it. */
 void courier_send(struct visit *visit, struct row row, const struct errand *errand);
 

@@ -1,7 +1,6 @@
 #include "ruled/flow/calls/outbound.h"
 
 #include "common/clock.h"
-#include "ruled/flow/flow.h"
 
 enum { FAILURES_TO_OPEN = 5, OPEN_MS = 30000, LONGEST_PAUSE_MS = 300000 };
 
@@ -25,7 +24,7 @@ static const char *missing_reason(struct arena *arena, struct bytes connection)
 static void carry_on(struct visit *visit, void *context)
 {
     const struct ending *ending = context;
-    bool is_handled = ending->is_answer && visit->block->ports[PORT_ERROR].wire_count;
+    bool is_handled = ending->is_answer && block_handles_errors(visit->block);
     if (ending->code && !is_handled)
         block_bury(visit, ending->reason);
     if (ending->is_too_old) {
@@ -163,7 +162,7 @@ void outbound_send(struct visit *visit, struct row row, struct errand errand)
 {
     struct courier *courier = courier_of(visit->block->outbox);
     const struct call_settings *settings = &courier->settings;
-    if (!courier_has_room(visit)) {
+    if (!block_has_room(visit)) {
         block_fail(visit, "limit", "the queues have reached node.max_disk");
         return;
     }
@@ -174,7 +173,7 @@ void outbound_send(struct visit *visit, struct row row, struct errand errand)
     errand.timeout_ms = settings->timeout_ms;
     errand.patience_ms = settings->late == LATE_SEND ? 0
                          : visit->trail.is_replayed  ? FOREVER
-                                                     : MAX(visit->block->flow->late_after_ms, 1);
+                                                     : MAX(block_late_after_ms(visit->block), 1);
     errand.run = block_suspend(visit, settings->is_inline ? longest_hold(settings) : 0);
     courier_send(visit, row, &errand);
 }

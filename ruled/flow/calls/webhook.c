@@ -80,7 +80,7 @@ static bool enqueue(struct visit *visit, struct row row, struct value event)
                          OBJECT(visit->arena, {"endpoint", value_text(config->endpoint)}, {"body", event}));
         return true;
     }
-    if (!courier_has_room(visit)) {
+    if (!block_has_room(visit)) {
         block_fail(visit, "enqueue_failed", "the queues have reached node.max_disk");
         return false;
     }

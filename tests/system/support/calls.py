@@ -10,13 +10,15 @@ class Calling:
 
     def __init__(self, flows, type, document=None, handles_errors=True, **config):
         self.flows, self.api, self.seen = flows, flows.api, 0
-        self.type, self.document, self.handles_errors, self.config = type, document or {}, handles_errors, config
+        self.type, self.config = type, config
+        self.document, self.handles_errors = document or {}, handles_errors
         self.device = flows.weir.mqtt("device")
         self.deploy()
 
     def nodes(self):
         return (node("in", "mqtt_in", "call", topic="in"),
-                node("call", self.type, "out", {"error": "error"} if self.handles_errors else {}, **self.config),
+                node("call", self.type, "out", {"error": "error"} if self.handles_errors else {},
+                     **self.config),
                 node("out", "debug", property="msg"), node("error", "debug", property="msg"))
 
     def deploy(self, **changes):
