@@ -14,11 +14,15 @@
 #include "proto/kinds/pulsar.h"
 #include "proto/kinds/rabbitmq.h"
 #include "proto/kinds/redis.h"
+#include "proto/kinds/sql.h"
 
 /* clang-format off */
 const struct kind *const kinds[] = {
+    &alloydb_kind.kind,
+    &cockroachdb_kind.kind,
     &console_kind,
     &datalayers_kind,
+    &doris_kind.kind,
     &elasticsearch_kind,
     &file_kind,
     &greptimedb_kind,
@@ -30,11 +34,17 @@ const struct kind *const kinds[] = {
     &kafka_kind,
     &kafka_consumer_kind,
     &mqtt_kind,
+    &mssql_kind.kind,
+    &mysql_kind.kind,
     &neuron_kind,
     &opentsdb_kind,
+    &oracle_kind.kind,
+    &pgsql_kind.kind,
     &pulsar_kind,
     &rabbitmq_kind,
     &redis_kind,
+    &redshift_kind.kind,
+    &sqlite_kind.kind,
     &timestream_kind,
     NULL,
 };

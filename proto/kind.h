@@ -18,6 +18,8 @@ struct kind {
     bool (*check_connector)(const void *config, struct error *err);
     bool (*check_parameters)(const void *parameters, struct error *err);
     bool (*check_source)(const void *parameters, struct error *err);
+    /* Whether an action reads the raw payload though its parameters do not name it. May be NULL. */
+    bool (*reads_payload)(struct value parameters);
 
     bool ordered;       /* rows keep publish order, also across retries */
     bool exclusive;     /* it holds an identity or a local resource, so one worker at a time serves it */

@@ -10,6 +10,7 @@ struct setup {
     struct arena *arena;
     struct redactor *secrets; /* for those that the driver derives; the documents' own are known */
     size_t lanes;             /* open() may raise it from 1: how many batches it can have under way */
+    const struct kind *kind;  /* for open(), where a driver serves several */
 };
 
 /* Rows of one action, in order. The driver's from write() until it calls batch_end() or batch_split(). */
@@ -18,6 +19,7 @@ struct batch {
     size_t count;
 };
 
+struct lookup;
 struct probe;
 
 struct driver {
@@ -33,6 +35,8 @@ struct driver {
     void (*close)(void *connector);
 
     const struct source_driver *source; /* if it also brings messages in: see source.h */
+    /* If it serves lookup tables: see lookup.h. The question lasts until it is answered. */
+    void (*look_up)(void *connector, struct value question, struct lookup *lookup);
 };
 
 const struct row *batch_row(const struct batch *batch, size_t index);

@@ -8,6 +8,7 @@
 #include "sinkd/confine.h"
 #include "sinkd/guard.h"
 #include "sinkd/lease.h"
+#include "sinkd/lookup.h"
 #include "sinkd/probe.h"
 #include "sinkd/sources.h"
 #include "sinkd/target.h"
@@ -78,11 +79,8 @@ static bool load_keys(const struct sinkd_settings *settings, struct link_options
 static bool start(const struct settings *settings, const char *instance, struct error *err)
 {
     static const struct method methods[] = {
-        {"probe", probe_start},
-        {"source.read", sources_read},
-        {"source.start", sources_start},
-        {"source.stop", sources_stop},
-        {0},
+        {"lookup", lookup_start},        {"probe", probe_start},        {"source.read", sources_read},
+        {"source.start", sources_start}, {"source.stop", sources_stop}, {0},
     };
     const char *name = instance ? instance : default_name();
     struct link_options options = {

@@ -36,7 +36,7 @@ static struct connector *connector_open(struct bytes key, const struct kind *kin
     connector->users = 1;
     connector->key = arena_copy(&connector->arena, key);
 
-    struct setup setup = {&connector->arena, &connector->secrets, .lanes = 1};
+    struct setup setup = {&connector->arena, &connector->secrets, .lanes = 1, .kind = kind};
     const void *loaded = kind_load_connector(kind, config, &connector->arena, err);
     connector->driver = loaded ? module_load(kind->driver, err) : NULL;
     connector->state = connector->driver ? connector->driver->open(loaded, &setup, err) : NULL;

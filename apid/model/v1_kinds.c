@@ -169,11 +169,22 @@ static bool finish_influxdb(struct arena *arena, struct value others, struct val
     return true;
 }
 
+static const struct move sql_moves[] = {
+    {"connection_url", CONFIG, "url"},
+    {"pool_size", CONFIG, "pool_size"},
+    {"sql_template", PARAMETERS, "sql"},
+    {"batch_size", RESOURCE_OPTS, "batch_size"},
+    {"batch_timeout_ms", RESOURCE_OPTS, "batch_time", .milliseconds = true},
+    {0},
+};
+
 static const struct v1_kind v1_kinds[] = {
     {CHOICES("webhook", "http", "rest"), "http", webhook_moves, no_fields, finish_webhook},
     {CHOICES("influxdb", "influx"), "influxdb", influxdb_moves, influxdb_fields, finish_influxdb},
     {CHOICES("kafka"), "kafka", v1_kafka_moves, v1_kafka_fields, v1_finish_kafka},
     {CHOICES("mqtt_bridge"), "mqtt", v1_mqtt_moves, v1_mqtt_fields, v1_finish_mqtt},
+    {CHOICES("mysql", "mariadb"), "mysql", sql_moves, no_fields},
+    {CHOICES("postgres", "postgresql"), "pgsql", sql_moves, no_fields},
     {CHOICES("redis"), "redis", redis_moves, redis_fields, finish_redis},
     {CHOICES("console", "logger"), "console", no_moves, no_fields},
 };

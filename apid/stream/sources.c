@@ -5,6 +5,7 @@
 #include "apid/stream/kafka.h"
 #include "apid/stream/local_targets.h"
 #include "apid/stream/mqtt.h"
+#include "apid/stream/sql_target.h"
 #include "proto/local_broker.h"
 
 static const struct maker {
@@ -14,6 +15,7 @@ static const struct maker {
     {"kafka", make_kafka_source},
     {"mqtt", make_mqtt_source},
     {"neuron", make_neuron_source},
+    {"sql", make_sql_table},
 };
 
 static const struct maker *find_maker(struct bytes type)
@@ -32,7 +34,7 @@ static struct bytes id_of(struct arena *arena, struct bytes name)
 static struct value document(struct arena *arena, enum object_kind kind, struct bytes id,
                              const struct sink_target *target)
 {
-    if (!target->kind)
+    if (!target->kind || (kind == OBJECT_SOURCE && target->is_looked_up))
         return UNDEFINED;
     return kind == OBJECT_CONNECTOR
                ? OBJECT(arena, {"type", value_text(target->kind)}, {"config", target->config})
@@ -66,9 +68,11 @@ bool stream_source_make(struct request *request, struct bytes name, struct bytes
     }
     if (!find_maker(type)->make(&making, datasource))
         return false;
-    *settings = value_with(arena, mask_secrets(arena, NULL, making.settings), "source", value_string(id));
+    *settings = value_with(arena, mask_secrets(arena, NULL, making.settings),
+                           out->is_looked_up ? "connector" : "source", value_string(id));
     return target_check(arena, OBJECT_CONNECTOR, document(arena, OBJECT_CONNECTOR, id, out), err) &&
-           target_check(arena, OBJECT_SOURCE, document(arena, OBJECT_SOURCE, id, out), err);
+           (out->is_looked_up ||
+            target_check(arena, OBJECT_SOURCE, document(arena, OBJECT_SOURCE, id, out), err));
 }
 
 bool stream_source_is_for_worker(struct request *request, struct bytes type, struct value settings)
@@ -81,7 +85,7 @@ bool stream_source_is_for_worker(struct request *request, struct bytes type, str
 void stream_source_stage(struct request *request, struct bytes name, const struct sink_target *target)
 {
     struct bytes id = id_of(&request->arena, name);
-    if (!target->kind && !config_find(OBJECT_SOURCE, id))
+    if (!target->kind && !config_find(OBJECT_CONNECTOR, id))
         return;
     config_stage(OBJECT_CONNECTOR, id, document(&request->arena, OBJECT_CONNECTOR, id, target));
     config_stage(OBJECT_SOURCE, id, document(&request->arena, OBJECT_SOURCE, id, target));

@@ -1,6 +1,7 @@
 #include "ruled/outbox/outbox.h"
 
 #include "common/clock.h"
+#include "common/json.h"
 #include "common/map.h"
 #include "common/packed.h"
 #include "ruled/checkpoint.h"
@@ -391,6 +392,16 @@ static bool mentions_payload(struct bytes doc)
     return bytes_contain(doc, BYTES("${payload")) || bytes_contain(doc, BYTES("${.payload"));
 }
 
+static bool reads_payload(const struct destination *to)
+{
+    SCOPED(arena) arena = {0};
+    struct value action;
+    return mentions_payload(to->action) || mentions_payload(to->connector) ||
+           (to->kind && to->kind->reads_payload &&
+            json_parse(&arena, to->action, &action, &(struct error){0}) &&
+            to->kind->reads_payload(value_get(action, "parameters")));
+}
+
 void outbox_aim(struct outbox *outbox, const struct destination *to)
 {
     if (outbox->to.state == OUTBOX_MISSING || outbox->to.state == OUTBOX_RETIRED)
@@ -405,7 +416,7 @@ void outbox_aim(struct outbox *outbox, const struct destination *to)
     outbox->queue.memory_rows = (uint64_t)to->options.memory_rows;
     outbox->queue.page_rows = (uint64_t)to->options.page_rows;
     outbox->revision++;
-    outbox->wants_payload = mentions_payload(to->action) || mentions_payload(to->connector);
+    outbox->wants_payload = reads_payload(to);
     try_afresh(outbox);
 }
 

@@ -9,6 +9,7 @@
 #include "ruled/rules/state.h"
 #include "ruled/rules/steps.h"
 #include "ruled/sinks/sink.h"
+#include "ruled/stream/detour.h"
 #include "ruled/stream/streams.h"
 #include "ruled/ticker.h"
 
@@ -109,9 +110,15 @@ static void start_emission(struct emission *emission, const struct rule *rule, s
     }
 }
 
+/* One with messages in its detour goes by their time, until it has caught up. */
+static bool follows_the_feed(const struct rule *rule)
+{
+    return rule->enabled && !(rule->detour && detour_waiting(rule->detour));
+}
+
 static void watch_deadline(const struct rule_state *state)
 {
-    int64_t due = state->rule->enabled ? query_deadline(state->query) : FOREVER;
+    int64_t due = follows_the_feed(state->rule) ? query_deadline(state->query) : FOREVER;
     if (due < next_due)
         ticker_aim(next_due = due, feed_time);
 }
@@ -126,6 +133,27 @@ bool lineage_is_within_bounds(const struct lineage *lineage, struct error *err)
            error_set(err, ERR_INVALID,
                      "one publish has led to more than %d others; do the rules make a loop?",
                      MOST_DESCENDANTS);
+}
+
+static void feed_rule(struct hop *hop, struct rule *rule)
+{
+    struct rule_counters *count = &rule->tally->count;
+    uint64_t exceptions = count->exceptions;
+    struct emission emission;
+    start_emission(&emission, rule, hop);
+    hop->input.strikes = strikes_against(rule->tally);
+    hop->input.was_costly = false;
+    if (rule->state)
+        rule->state->busy = true;
+    if (rule_feed(rule, &hop->input, on_rows, &emission))
+        count->passed++;
+    else if (count->exceptions == exceptions)
+        count->no_result++;
+    if (rule->state) {
+        rule->state->busy = false;
+        state_note(rule->state, input_as_fed(&hop->input));
+        watch_deadline(rule->state);
+    }
 }
 
 static void meet_rule(struct hop *hop, struct rule *rule)
@@ -144,24 +172,10 @@ static void meet_rule(struct hop *hop, struct rule *rule)
         count_failure(rule, hop->input.message, &err);
         return;
     }
-
-    struct rule_counters *count = &rule->tally->count;
-    uint64_t exceptions = count->exceptions;
-    struct emission emission;
-    start_emission(&emission, rule, hop);
-    hop->input.strikes = strikes_against(rule->tally);
-    hop->input.was_costly = false;
-    if (rule->state)
-        rule->state->busy = true;
-    if (rule_feed(rule, &hop->input, on_rows, &emission))
-        count->passed++;
-    else if (count->exceptions == exceptions)
-        count->no_result++;
-    if (rule->state) {
-        rule->state->busy = false;
-        state_note(rule->state, input_as_fed(&hop->input));
-        watch_deadline(rule->state);
-    }
+    if (rule->detour)
+        detour_add(rule->detour, input_as_fed(&hop->input), hop->lineage);
+    else
+        feed_rule(hop, rule);
 }
 
 static void meet_reader(void *context, const struct rule_reader *reader)
@@ -225,18 +239,41 @@ void engine_give(struct rule *rule, struct message *message)
     arena_reset(hop.input.arena);
 }
 
-static void advance(struct rule_state *state)
+static void take_tick(struct rule_state *state, const struct message *tick)
 {
     const struct rule *rule = state->rule;
-    struct message tick = {{last_seed.high, ++last_seed.low}, feed_time, .origin.tenant = rule->tenant};
-    struct hop hop = {engine_input(&tick, &arenas[0]), {&(struct spending){0}}};
+    struct hop hop = {engine_input(tick, &arenas[0]), {&(struct spending){0}}};
     struct emission emission;
     start_emission(&emission, rule, &hop);
     state->busy = true;
     rule_advance(rule, &hop.input, on_rows, &emission);
     state->busy = false;
-    state_note(state, &tick);
+    state_note(state, tick);
     arena_reset(hop.input.arena);
+}
+
+static void advance(struct rule_state *state)
+{
+    const struct rule *rule = state->rule;
+    struct message tick = {{last_seed.high, ++last_seed.low}, feed_time, .origin.tenant = rule->tenant};
+    if (rule->detour)
+        detour_add(rule->detour, &tick, (struct lineage){0});
+    else
+        take_tick(state, &tick);
+}
+
+void engine_take_late(struct rule *rule, const struct message *message, struct lineage lineage)
+{
+    lineage.spent = &(struct spending){0};
+    steady_time = clock_steady();
+    if (message->topic.len) {
+        struct hop hop = {engine_input(message, &arenas[lineage.depth]), lineage};
+        feed_rule(&hop, rule);
+        arena_reset(hop.input.arena);
+    } else if (rule->state) {
+        take_tick(rule->state, message);
+        watch_deadline(rule->state);
+    }
 }
 
 static void watch_deadlines(void)
@@ -257,7 +294,7 @@ void engine_set_time(int64_t time)
         return;
     LIST_EACH(state, states(), rule_state, node) {
         int64_t due = query_deadline(state->query);
-        if (state->rule->enabled && (time >= due || (stepped_back && due != FOREVER)))
+        if (follows_the_feed(state->rule) && (time >= due || (stepped_back && due != FOREVER)))
             advance(state);
     }
     watch_deadlines();

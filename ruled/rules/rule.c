@@ -9,6 +9,7 @@
 #include "ruled/rules/republish.h"
 #include "ruled/rules/state.h"
 #include "ruled/sinks/sink.h"
+#include "ruled/stream/detour.h"
 #include "ruled/stream/stream_rule.h"
 
 enum { MOST_ACTIONS = 1024 };
@@ -185,6 +186,7 @@ void rule_free(struct rule *rule)
         return;
     for (size_t i = 0; i < rule->step_count; i++)
         outbox_drop(rule->steps[i].outbox);
+    detour_close(rule->detour);
     tally_drop(rule->tally);
     query_free(rule->query);
     stream_rule_free(rule->stream);

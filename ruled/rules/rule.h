@@ -29,6 +29,7 @@ struct rule {
 
     /* Once it is installed. */
     struct tally *tally;
+    struct detour *detour;    /* NULL unless it reads a SQL table */
     struct rule_state *state; /* NULL if it needs none */
 };
 

@@ -9,6 +9,7 @@
 #include "ruled/rules/definitions.h"
 #include "ruled/rules/state.h"
 #include "ruled/sinks/sink.h"
+#include "ruled/stream/detour.h"
 #include "ruled/stream/streams.h"
 
 struct tenant {
@@ -183,7 +184,7 @@ static bool is_blocked(const struct rule *rule)
     for (size_t i = 0; i < rule->step_count; i++)
         if (rule->steps[i].outbox && rule->steps[i].outbox->full)
             return true;
-    return false;
+    return detour_is_full(rule->detour);
 }
 
 struct value ruleset_blocked(struct arena *arena)

@@ -22,6 +22,23 @@ MUST_USE bool lineage_is_within_bounds(const struct lineage *lineage, struct err
 void lineage_send(const struct lineage *lineage, struct outbox *outbox, const struct row *row,
                   struct tally *tally);
 
+/* What waits inside ruled keeps its lineage in its flags, above a message's own. */
+enum { WAS_DURABLE = 1 << 16, WAS_HELD = 1 << 17, DEPTH_SHIFT = 18 };
+
+static inline uint64_t lineage_as_flags(struct lineage lineage)
+{
+    return (lineage.durable ? WAS_DURABLE : 0) | (lineage.held ? WAS_HELD : 0) |
+           (uint64_t)lineage.depth << DEPTH_SHIFT;
+}
+
+static inline struct lineage lineage_take_from_flags(uint64_t *flags)
+{
+    struct lineage lineage = {
+        .depth = (int)(*flags >> DEPTH_SHIFT), .durable = *flags & WAS_DURABLE, .held = *flags & WAS_HELD};
+    *flags &= WAS_DURABLE - 1;
+    return lineage;
+}
+
 /* One rule's rows from one message. */
 struct emission {
     const struct rule *rule;
@@ -55,6 +72,8 @@ void steps_fail(const struct emission *emission, struct result *result, size_t s
 /* The engine's: carries on, between two messages of the feed, with rows that were put aside at `time`. */
 void engine_resume(const struct rule *rule, struct lineage lineage, int64_t time,
                    void (*carry_on)(void *context, const struct emission *emission), void *context);
+/* The engine's: gives a rule a message or a tick that has waited in its detour. */
+void engine_take_late(struct rule *rule, const struct message *message, struct lineage lineage);
 /* The engine's: lets a message that a step has made meet the rules. */
 void engine_pass_on(const struct emission *from, const struct message *message);
 /* The same for a flow's message, which has no maker to pass by. */

@@ -6,9 +6,6 @@
 #include "common/packed.h"
 #include "ruled/sinks/sink.h"
 
-/* A waiting row keeps its lineage in its flags, above a message's own. */
-enum { WAS_DURABLE = 1 << 16, WAS_HELD = 1 << 17, DEPTH_SHIFT = 18 };
-
 struct gathering {
     struct consumer consumer;
     struct outbox *outbox;
@@ -33,8 +30,7 @@ void gathering_add(struct gathering *gathering, const struct emission *emission,
     const struct lineage *lineage = &emission->lineage;
     value_pack(&packed, columns);
     struct row row = steps_new_row(emission, key);
-    row.message.flags = (lineage->durable ? WAS_DURABLE : 0) | (lineage->held ? WAS_HELD : 0) |
-                        (uint64_t)lineage->depth << DEPTH_SHIFT;
+    row.message.flags = lineage_as_flags(*lineage);
     row.message.time = steps_time(emission);
     row.exact = buffer_bytes(&packed);
     row.rule = emission->rule->id;
@@ -60,9 +56,10 @@ static void take_first(struct batch *batch, struct outbox *outbox)
     batch->keys[batch->rows.value.len] = message->id;
     batch->time = batch->times[batch->rows.value.len] = message->time;
     builder_add(&batch->rows, row_value(&record.row, batch->arena));
-    batch->lineage.durable |= (message->flags & WAS_DURABLE) != 0;
-    batch->lineage.held |= (message->flags & WAS_HELD) != 0;
-    batch->lineage.depth = MAX(batch->lineage.depth, (int)(message->flags >> DEPTH_SHIFT));
+    struct lineage lineage = lineage_take_from_flags(&record.row.message.flags);
+    batch->lineage.durable |= lineage.durable;
+    batch->lineage.held |= lineage.held;
+    batch->lineage.depth = MAX(batch->lineage.depth, lineage.depth);
 }
 
 static void send_batch(void *context, const struct emission *emission)

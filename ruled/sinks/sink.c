@@ -14,6 +14,7 @@ static const struct sink_type *const types[] = {
     &neuron_sink,
     &nop_sink,
     &rest_sink,
+    &sql_sink,
 };
 /* clang-format on */
 

@@ -24,7 +24,7 @@ struct sink_type {
 
 extern const struct sink_type file_sink, flow_sink, image_sink, neuron_sink;
 extern const struct sink_type influx_sink, influx2_sink;
-extern const struct sink_type kafka_sink;
+extern const struct sink_type kafka_sink, sql_sink;
 extern const struct sink_type log_sink, memory_sink, mqtt_sink, nop_sink, rest_sink;
 
 /* A property that may be a template. */

@@ -15,7 +15,7 @@ struct source {
     struct value columns; /* an object of name: type text; undefined if schemaless */
     int64_t retain;       /* rows that a scan table keeps */
     const char *key;      /* a lookup table's */
-    /* A lookup table's rows whose column has that value, as an array. */
+    /* A lookup table's rows whose column has that value, as an array; or the text of why it cannot tell. */
     struct value (*look_up)(const struct source *source, struct bytes column, struct value value,
                             struct arena *arena);
 };

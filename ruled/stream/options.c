@@ -11,7 +11,7 @@
         .fixed = true                                                                               \
     }
 
-const char *const source_type_names[] = {"mqtt", "memory", "file", "simulator", NULL};
+const char *const source_type_names[] = {"mqtt", "memory", "file", "simulator", "sql", NULL};
 
 const struct field stream_option_fields[] = {
     FIELD_AS(stream_options, datasource, "DATASOURCE"),
@@ -91,10 +91,25 @@ static const struct field simulator_fields[] = {
     {0},
 };
 
+static const struct field lookup_fields[] = {
+    FIELD(lookup_settings, cache),
+    FIELD_AS(lookup_settings, ttl, "cacheTtl", .preset = "600s"),
+    FIELD_AS(lookup_settings, caches_missing, "cacheMissingKey"),
+    {0},
+};
+
+/* What apid has left of them. */
+static const struct field sql_fields[] = {
+    FIELD(source_settings, connector),
+    FIELD(source_settings, lookup, .fields = lookup_fields),
+    {0},
+};
+
 static const struct field *const source_fields[] = {[TYPE_MQTT] = mqtt_fields,
                                                     [TYPE_MEMORY] = memory_fields,
                                                     [TYPE_FILE] = file_fields,
-                                                    [TYPE_SIMULATOR] = simulator_fields};
+                                                    [TYPE_SIMULATOR] = simulator_fields,
+                                                    [TYPE_SQL] = sql_fields};
 
 static const struct field restart_fields[] = {
     FIELD(restart_strategy, attempts),
@@ -170,7 +185,8 @@ static struct value tidy(struct arena *arena, const struct field *field, struct 
         decode_number(text, &number))
         in = number;
     if (field->type == FIELD_DURATION && in.type == VALUE_INT)
-        return value_text(arena_printf(arena, "%" PRId64 "ms", in.integer));
+        return value_text(arena_printf(arena, "%" PRId64 "%s", in.integer,
+                                       strcmp(field->name, "cacheTtl") == 0 ? "s" : "ms"));
     return field->type == FIELD_TABLE ? tidy_object(arena, field->fields, in) : in;
 }
 

@@ -3,7 +3,7 @@
 
 #include "common/settings.h"
 
-enum source_type { TYPE_MQTT, TYPE_MEMORY, TYPE_FILE, TYPE_SIMULATOR };
+enum source_type { TYPE_MQTT, TYPE_MEMORY, TYPE_FILE, TYPE_SIMULATOR, TYPE_SQL };
 extern const char *const source_type_names[];
 
 /* WITH (...) */
@@ -14,6 +14,11 @@ struct stream_options {
     bool strict;
     int64_t retain;
     struct value unread; /* where an option goes that asks nothing of ruled */
+};
+
+struct lookup_settings {
+    bool cache, caches_missing;
+    struct duration ttl; /* 0: for ever */
 };
 
 /* What CONF_KEY and EXTRA name. Each type of source has rows for only the members that apply to it. */
@@ -30,6 +35,9 @@ struct source_settings {
 
     struct value data; /* a simulator's rows, one each .send_interval */
     bool loop;
+
+    const char *connector; /* the id of a SQL table's */
+    struct lookup_settings lookup;
 
     struct value unread;
 };

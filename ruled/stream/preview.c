@@ -248,6 +248,8 @@ static void expire(struct timer *expiry)
 static bool load_mock(struct mock *mock, struct value given, struct error *err)
 {
     const struct stream *stream = mock->intake->stream;
+    if (stream->options.type == TYPE_SQL)
+        return error_set(err, ERR_INVALID, "a test cannot read a SQL table");
     if (stream->source.kind == SOURCE_LOOKUP_TABLE)
         return !value_is_set(given) || error_set(err, ERR_INVALID, "a lookup table cannot be simulated");
     if (!value_is_set(given) && stream->options.type == TYPE_SIMULATOR) {

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "ruled/sinks/type.h"
+#include "ruled/stream/detour.h"
 #include "ruled/stream/reader.h"
 #include "ruled/stream/schedule.h"
 #include "ruled/targets.h"
@@ -79,8 +80,10 @@ static struct node_figures sink_figures(const struct step *step)
         outbox->retry.failures ? outbox->retry.reason.message : NULL};
 }
 
-static const char *trouble_of(const struct intake *intake)
+static const char *trouble_of(const struct rule *rule, const struct intake *intake)
 {
+    if (intake->stream->options.type == TYPE_SQL)
+        return detour_trouble(rule->detour);
     const char *source = intake->stream->settings.source;
     return source ? targets_source_trouble(bytes_of(source))
                   : reader_trouble(intake->reader ?: intake->stream->reader);
@@ -92,18 +95,20 @@ static void add_all_metrics(struct builder *status, const struct rule *rule)
     struct value nodes = status_nodes(rule, status->arena), stages = value_get(nodes, "stages");
     for (uint32_t i = 0; i < own->intakes.count; i++) {
         const struct intake *intake = &own->intakes.items[i];
-        bool troubled = trouble_of(intake);
+        bool troubled = trouble_of(rule, intake);
         add_metrics(status, rule, value_get(nodes, "sources").items[i],
                     (struct node_figures){intake->count, .connected = value_int(troubled ? -1 : 1)});
     }
     /* The stages run as one, so the last has the figures of them all. */
-    add_metrics(status, rule, stages.items[stages.len - 1], (struct node_figures){own->count});
+    add_metrics(status, rule, stages.items[stages.len - 1],
+                (struct node_figures){own->count, detour_waiting(rule->detour)});
     for (size_t i = 0; i < rule->step_count; i++)
         add_metrics(status, rule, value_get(nodes, "sinks").items[i], sink_figures(&rule->steps[i]));
 }
 
-static void add_condition(struct builder *status, const struct stream_rule *own)
+static void add_condition(struct builder *status, const struct rule *rule)
 {
+    const struct stream_rule *own = rule->stream;
     int64_t now = clock_wall(), next = schedule_next_run(own->schedule, now);
     if (next != now)
         builder_put(status, BYTES("status"),
@@ -111,7 +116,7 @@ static void add_condition(struct builder *status, const struct stream_rule *own)
     if (next != now && next != FOREVER)
         builder_put(status, BYTES("nextStartTimestamp"), value_int(next));
     VECTOR_EACH(intake, &own->intakes) {
-        const char *trouble = trouble_of(intake);
+        const char *trouble = trouble_of(rule, intake);
         if (trouble)
             builder_put(status, BYTES("message"), value_text(trouble));
         if (reader_has_given_up(intake->reader))
@@ -123,7 +128,7 @@ struct value status_of(const struct rule *rule, bool with_metrics, struct arena 
 {
     struct builder status = builder_object(arena);
     if (rule->enabled)
-        add_condition(&status, rule->stream);
+        add_condition(&status, rule);
     if (with_metrics)
         add_all_metrics(&status, rule);
     return status.value;

@@ -10,6 +10,7 @@
 #include "common/packed.h"
 #include "common/topic.h"
 #include "ruled/formats/format.h"
+#include "ruled/stream/answers.h"
 #include "ruled/stream/statement.h"
 #include "ruled/stream/table.h"
 
@@ -68,7 +69,7 @@ bool stream_check_settings(enum source_type type, struct value given, struct err
 static bool choose_filter(struct stream *stream, struct error *err)
 {
     const char *given = stream->options.datasource;
-    if (stream_needs_reader(stream)) {
+    if (stream_needs_reader(stream) || stream->options.type == TYPE_SQL) {
         stream->filter = bytes_of(arena_printf(&stream->arena, "$reader/%016jx", (uintmax_t)stream->print));
         return true;
     }
@@ -94,7 +95,9 @@ static bool choose_kind(struct stream *stream, bool is_table, struct error *err)
                                                   : SOURCE_SCAN_TABLE;
     source->retain = options->retain ?: is_file ? FILE_ROWS_RETAINED : 1;
     source->key = options->key;
-    source->look_up = table_look_up;
+    source->look_up = options->type == TYPE_SQL ? answers_look_up : table_look_up;
+    if (options->type == TYPE_SQL && source->kind != SOURCE_LOOKUP_TABLE)
+        return error_set(err, ERR_INVALID, "TYPE: sql is for a table with KIND=\"lookup\"");
     if (!is_table && options->kind == KIND_LOOKUP)
         return error_set(err, ERR_INVALID, "KIND: only a table can be looked up");
     if (is_table && options->type == TYPE_SIMULATOR)
@@ -104,8 +107,8 @@ static bool choose_kind(struct stream *stream, bool is_table, struct error *err)
     if (source->kind == SOURCE_SCAN_TABLE && stream->settings.interval.ms)
         return error_set(err, ERR_INVALID, "interval: a table that is read again needs KIND=\"lookup\"");
     if (source->kind == SOURCE_LOOKUP_TABLE && options->type == TYPE_MQTT)
-        return error_set(err, ERR_INVALID, "TYPE: a lookup table is of memory or of a file");
-    return source->kind != SOURCE_LOOKUP_TABLE || is_file || options->key ||
+        return error_set(err, ERR_INVALID, "TYPE: a lookup table is of memory, file or sql");
+    return source->kind != SOURCE_LOOKUP_TABLE || options->type != TYPE_MEMORY || options->key ||
            error_set(err, ERR_INVALID, "KEY: is required for a lookup table in memory");
 }
 
@@ -125,7 +128,8 @@ static bool open_format(struct stream *stream, struct value columns, struct erro
     if (columns.len == 1 && bytes_is_nocase(name, "binary"))
         settings.fields = value_array(&only_column, 1);
     stream->schema.from_text = options->type != TYPE_MEMORY && bytes_is_nocase(name, "delimited");
-    stream->schema.from_json = options->type != TYPE_MEMORY && bytes_is_nocase(name, "json");
+    stream->schema.from_json =
+        options->type != TYPE_MEMORY && options->type != TYPE_SQL && bytes_is_nocase(name, "json");
     stream->format = format_open(&stream->arena, &settings, err);
     return stream->format || error_prefix(err, "FORMAT");
 }

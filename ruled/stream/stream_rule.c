@@ -252,3 +252,24 @@ void stream_rule_advance(struct passage *passage)
     const struct rule *rule = passage->rule;
     query_advance(rule->query, passage->state, rule->id, passage->input, on_window, passage);
 }
+
+static void ignore_rows(void *context, struct value rows, const struct error *err)
+{
+    (void)context, (void)rows, (void)err;
+}
+
+void stream_rule_rehearse(const struct rule *rule, struct query_state *state, struct input *input)
+{
+    struct stream_rule understudy = *rule->stream; /* whose counters do not count */
+    struct rule stand_in = *rule;
+    struct bytes intakes = {(const char *)understudy.intakes.items,
+                            understudy.intakes.count * sizeof(struct intake)};
+    understudy.intakes.items = (struct intake *)arena_copy(input->arena, intakes).data;
+    understudy.options.debug = false;
+    stand_in.stream = &understudy;
+    struct passage passage = {&stand_in, state, input, ignore_rows};
+    if (input->message->topic.len)
+        stream_rule_feed(&passage);
+    else if (state)
+        stream_rule_advance(&passage);
+}

@@ -48,3 +48,6 @@ struct passage {
 bool stream_rule_take(struct passage *passage, struct intake *intake);
 bool stream_rule_feed(struct passage *passage);
 void stream_rule_advance(struct passage *passage);
+
+/* Runs a message, or a tick without a topic, on a state that is not the rule's, with no other effect. */
+void stream_rule_rehearse(const struct rule *rule, struct query_state *state, struct input *input);

@@ -1,6 +1,7 @@
 #include "ruled/stream/streams.h"
 
 #include "common/alarm.h"
+#include "ruled/stream/detour.h"
 #include "ruled/stream/preview.h"
 #include "ruled/stream/reader.h"
 #include "ruled/stream/table.h"
@@ -33,7 +34,7 @@ void streams_follow(struct object *object)
     if (stream && stream != old && stream->source.kind == SOURCE_LOOKUP_TABLE) {
         if (stream->options.type == TYPE_FILE)
             stream->reader = reader_for_table(stream);
-        else
+        else if (stream->options.type == TYPE_MEMORY)
             stream->table = table_new(stream);
     }
     stream_drop(old);
@@ -46,6 +47,7 @@ void streams_install(struct rule *rule)
     VECTOR_EACH(intake, &rule->stream->intakes)
         if (stream_needs_reader(intake->stream) && intake->stream->source.kind != SOURCE_LOOKUP_TABLE)
             intake->reader = reader_for_rule(rule, intake);
+    rule->detour = detour_open(rule);
 }
 
 void streams_overhear(struct input *input)

@@ -179,7 +179,10 @@ static bool match_lookup(struct joiner *joiner, const struct value *left)
         return false;
     struct input *input = run->input, found = *input;
     bool has_match = false;
-    EACH_ITEM(row, relation->source->look_up(relation->source, relation->lookup_column, key, run->arena)) {
+    struct value rows = relation->source->look_up(relation->source, relation->lookup_column, key, run->arena);
+    if (rows.type == VALUE_STRING)
+        fail(run, "table %.*s: %.*s", SHOW(relation->source->name), SHOW(value_bytes(rows)));
+    EACH_ITEM(row, rows) {
         found.row = value_copy(run->arena, *row); /* the table may change while the rows are emitted */
         run->input = &found;
         struct value record = record_read_input(run, feed->plan, relation->home);

@@ -1,0 +1,224 @@
+/* MySQL, MariaDB and Doris, through libmariadb. Values are escaped by the library, for the connection's own
+ * character set and mode: Doris prepares no INSERT of several rows. */
+#include <errmsg.h>
+#include <mysql.h>
+#include <mysqld_error.h>
+
+#include "common/clock.h"
+#include "common/encode.h"
+#include "common/json.h"
+#include "sinkd/sql/certificates.h"
+#include "sinkd/sql/driver.h"
+#include "sinkd/sql/result.h"
+
+enum { MOST_STATEMENT_BYTES = MIB, PACKET_OVERHEAD = 16, MYSQL_CHECK_VIOLATED = 3819 };
+
+struct link {
+    MYSQL *connection;
+    size_t largest_packet;
+    int64_t timeout_ms, asked_at;
+};
+
+/* Those whose SQLSTATE does not tell. */
+static const struct sql_code_range codes[] = {
+    {CR_SERVER_GONE_ERROR, 0, SQL_LINK_LOST},
+    {CR_SERVER_LOST, 0, SQL_LINK_LOST},
+    {CR_SSL_CONNECTION_ERROR, 0, SQL_LINK_LOST},
+    {CR_SERVER_LOST_EXTENDED, 0, SQL_LINK_LOST},
+    {ER_CONNECTION_KILLED, 0, SQL_LINK_LOST},
+    {ER_UNKNOWN_ERROR, 0, SQL_UNSURE}, /* all of Doris's */
+    {ER_FIELD_SPECIFIED_TWICE, 0, SQL_BAD_COLUMN},
+    {ER_WRONG_COLUMN_NAME, 0, SQL_BAD_COLUMN},
+    {ER_NO_DEFAULT_FOR_FIELD, 0, SQL_BAD_COLUMN},
+    {ER_WARNING_NON_DEFAULT_VALUE_FOR_GENERATED_COLUMN, 0, SQL_BAD_COLUMN},
+    {ER_INVALID_CHARACTER_STRING, 0, SQL_BAD_COLUMN},
+    {ER_TOO_BIG_ROWSIZE, 0, SQL_BAD_ROW},
+    {ER_WARN_NULL_TO_NOTNULL, WARN_DATA_TRUNCATED, SQL_BAD_ROW},
+    {ER_CANT_AGGREGATE_2COLLATIONS, 0, SQL_BAD_ROW},
+    {ER_TRUNCATED_WRONG_VALUE_FOR_FIELD, 0, SQL_BAD_ROW},
+    {ER_WRONG_VALUE_FOR_TYPE, 0, SQL_BAD_ROW},
+    {ER_NO_PARTITION_FOR_GIVEN_VALUE, 0, SQL_BAD_ROW},
+    {ER_SIGNAL_EXCEPTION, 0, SQL_BAD_ROW},
+    {MYSQL_CHECK_VIOLATED, 0, SQL_BAD_ROW},
+    {0},
+};
+
+static bool fail(const struct link *link, struct error *err)
+{
+    int code = (int)mysql_errno(link->connection);
+    const char *message = mysql_error(link->connection);
+    enum error_code blame = sql_blame_code(codes, code);
+    if (blame == SQL_REFUSED)
+        blame = sql_blame_state(mysql_sqlstate(link->connection));
+    if (blame == SQL_LINK_LOST && clock_steady() - link->asked_at >= link->timeout_ms)
+        return error_set(err, SQL_REFUSED, "the server did not answer in time");
+    if (blame == SQL_UNSURE && strstr(message, "filtered"))
+        blame = SQL_BAD_ROW;
+    return error_set(err, blame, "%s (error %d)", message, code);
+}
+
+static bool add_found(MYSQL_RES *result, MYSQL_ROW row, struct sql_result *found, struct error *err)
+{
+    const unsigned long *lengths = mysql_fetch_lengths(result);
+    const MYSQL_FIELD *fields = mysql_fetch_fields(result);
+    for (unsigned i = 0; i < mysql_num_fields(result); i++) {
+        struct bytes text = {row[i], lengths[i]};
+        sql_result_add(found, fields[i].name,
+                       !row[i]                  ? NULL_VALUE
+                       : IS_NUM(fields[i].type) ? sql_number_or_text(text)
+                                                : value_string(text));
+    }
+    return sql_result_end_row(found, err);
+}
+
+/* A procedure may give several results. */
+static bool query(struct link *link, struct bytes text, struct sql_result *found, struct error *err)
+{
+    MYSQL *connection = link->connection;
+    link->asked_at = clock_steady();
+    int failed = mysql_real_query(connection, text.data, text.len);
+    for (; !failed; failed = mysql_next_result(connection)) {
+        MYSQL_RES *result = mysql_use_result(connection);
+        bool has_room = true;
+        for (MYSQL_ROW row; result && has_room && (row = mysql_fetch_row(result));)
+            has_room = !found || add_found(result, row, found, err);
+        bool is_read = has_room && (!mysql_errno(connection) || fail(link, err));
+        mysql_free_result(result);
+        if (!is_read || !mysql_more_results(connection))
+            return is_read;
+    }
+    return fail(link, err);
+}
+
+static void add_literal(void *connection, struct buffer *out, size_t index, struct value value)
+{
+    (void)index;
+    struct bytes text = value_bytes(value);
+    if (value.type != VALUE_STRING) {
+        buffer_add_char(out, ' '); /* after a minus, another would start a comment */
+        json_write(out, value, JSON_WHOLE_FLOATS_BARE);
+        return;
+    }
+    bool is_text = bytes_are_utf8(text);
+    buffer_add(out, is_text ? BYTES("'") : BYTES("X'"));
+    if (is_text)
+        out->len +=
+            mysql_real_escape_string(connection, buffer_room(out, 2 * text.len + 1), text.data, text.len);
+    else
+        encode_hex(out, text);
+    buffer_add_char(out, '\'');
+}
+
+static bool run(void *session, struct sql_request *request, struct error *err)
+{
+    struct link *link = session;
+    SCOPED(buffer) text = {0};
+    size_t most_rows = request->rows;
+    do {
+        text.len = 0;
+        sql_write(&text, request, most_rows, MOST_STATEMENT_BYTES, add_literal, link->connection);
+        most_rows = request->rows / 2;
+    } while (text.len > link->largest_packet && most_rows);
+    if (text.len > link->largest_packet)
+        return error_set(err, SQL_BAD_ROW, "the row is larger than the server's max_allowed_packet");
+    if (!query(link, buffer_bytes(&text), request->found, err))
+        return false;
+    request->matched = (int64_t)mysql_affected_rows(link->connection);
+    return true;
+}
+
+static bool check(void *session, struct sql_request *request, struct error *err)
+{
+    struct link *link = session;
+    SCOPED(buffer) text = {0};
+    SCOPED(buffer) command = {0};
+    sql_write(&text, request, 1, SIZE_MAX, sql_add_question_mark, NULL);
+    buffer_add(&command, BYTES("PREPARE weir_check FROM "));
+    add_literal(link->connection, &command, 0, value_string(buffer_bytes(&text)));
+    return query(link, buffer_bytes(&command), NULL, err) ||
+           mysql_errno(link->connection) == ER_UNSUPPORTED_PS;
+}
+
+static bool step(void *session, const struct sql_database *database, enum sql_step which, struct error *err)
+{
+    static const char *const commands[] = {"BEGIN", "COMMIT", "ROLLBACK"};
+    return database->kind == &doris_kind || query(session, bytes_of(commands[which]), NULL, err);
+}
+
+static void hang_up(void *session)
+{
+    mysql_close(((struct link *)session)->connection);
+    free(session);
+}
+
+static void set_options(MYSQL *connection, const struct sql_login *login,
+                        const struct sql_certificates *files)
+{
+    const struct sql_config *config = &login->config;
+    unsigned connect_s = (unsigned)sql_whole_seconds(config->connect_timeout),
+             request_s = (unsigned)sql_whole_seconds(config->request_timeout);
+    mysql_options(connection, MYSQL_OPT_PROTOCOL, &(unsigned){MYSQL_PROTOCOL_TCP});
+    mysql_options(connection, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0}); /* a server could ask for any file */
+    mysql_options(connection, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    mysql_options(connection, MYSQL_OPT_CONNECT_TIMEOUT, &connect_s);
+    mysql_options(connection, MYSQL_OPT_READ_TIMEOUT, &request_s);
+    mysql_options(connection, MYSQL_OPT_WRITE_TIMEOUT, &request_s);
+    if (login->tls == TLS_OFF)
+        return;
+    mysql_ssl_set(connection, pem_file_path(&files->key), pem_file_path(&files->certificate),
+                  pem_file_path(&files->authorities), NULL, NULL);
+    mysql_options(connection, MARIADB_OPT_TLS_PASSPHRASE, config->ssl.password ?: "-");
+    mysql_options(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT,
+                  &(my_bool){(my_bool)(login->tls >= TLS_ANY_NAME)});
+}
+
+static bool learn_largest_packet(struct link *link, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    struct sql_result result = sql_result_start(&arena, &mysql_dialect);
+    if (!query(link, BYTES("SELECT @@max_allowed_packet AS size"), &result, err))
+        return false;
+    struct value size = result.rows.value.len ? value_get(result.rows.value.items[0], "size") : UNDEFINED;
+    link->largest_packet = size.type == VALUE_INT ? (size_t)size.integer - PACKET_OVERHEAD : SIZE_MAX;
+    return true;
+}
+
+static bool log_in(struct link *link, const struct sql_login *login, struct error *err)
+{
+    const struct sql_config *config = &login->config;
+    SCOPED(sql_certificates) files = {0};
+    if (!sql_certificates_open(&files, login, err))
+        return false;
+    set_options(link->connection, login, &files);
+    if (!mysql_real_connect(link->connection, login->host, config->username ?: "root", config->password ?: "",
+                            config->database, (unsigned)login->port, NULL,
+                            CLIENT_FOUND_ROWS | CLIENT_MULTI_RESULTS))
+        return fail(link, err);
+    if (login->tls >= TLS_UNVERIFIED && !mysql_get_ssl_cipher(link->connection))
+        return error_set(err, SQL_REFUSED, "the server does not offer TLS");
+    return learn_largest_packet(link, err) && query(link, BYTES("SET autocommit = 1"), NULL, err);
+}
+
+static void *connect_to(const struct sql_database *database, struct error *err)
+{
+    struct link *link = NEW(link);
+    *link = (struct link){mysql_init(NULL), .timeout_ms = database->login.config.request_timeout.ms,
+                          .asked_at = clock_steady()};
+    if (log_in(link, &database->login, err))
+        return link;
+    hang_up(link);
+    return NULL;
+}
+
+static const struct sql_backend backend = {
+    connect_to,
+    hang_up,
+    step,
+    run,
+    check,
+    .ping = "SELECT 1",
+    .empty_row = "() VALUES ()",
+    .without_transactions = &doris_kind,
+};
+
+SQL_DRIVER(mysql, backend);

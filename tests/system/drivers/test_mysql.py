@@ -1,0 +1,100 @@
+"""The MySQL driver, against MariaDB."""
+import json
+
+import pytest
+from conformance import AWKWARD, TOGETHER, rows, wait_stored
+from sql_suite import SqlConformance, Table, wait_count
+from support.delivery import Pipeline, probe
+from support.mariadb import MariaDb
+
+
+class MariaTable(Table):
+    kind, scheme, database, types = "mysql", "mysql", "plant", ("bigint", "mediumtext", "double")
+    bad_reason, missing_reason = "Incorrect integer value", "doesn't exist"
+
+    def create_with(self, columns):
+        self.server.run(f"CREATE TABLE {self.name} (place serial PRIMARY KEY, {columns})")
+
+    def select(self, *columns):
+        return self.server.select(columns, f"FROM {self.name} ORDER BY place")
+
+    def mistakes(self):
+        return [({"password": "wrong"}, "Access denied"), ({"database": "other"}, "Unknown database"),
+                ({"server": f"localhost:{self.server.port}"}, "certificate"), *self.tls_mistakes()]
+
+
+@pytest.fixture(scope="module")
+def server(start_server, pki):
+    return start_server(MariaDb(pki))
+
+
+@pytest.fixture
+def subject(server):
+    return MariaTable(server)
+
+
+class TestMariaDb(SqlConformance):
+    pass
+
+
+def test_values_stay_values_where_backslashes_do_not_escape(weir, subject, cleanup):
+    subject.create()
+    subject.server.run("SET GLOBAL sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'")
+    cleanup.callback(subject.server.run, "SET GLOBAL sql_mode = DEFAULT")
+    sent = [{"n": n, "text": text} for n, text in enumerate([*AWKWARD, "\\'); --", "a\0b"])]
+    subject.attach(weir).send(*sent)
+    wait_stored(subject, sent)
+
+
+def test_a_batch_keeps_below_the_largest_packet_and_a_row_above_it_fails_alone(weir, subject):
+    subject.create()
+    sent = [{"n": n, "text": "x" * (600_000 if n == 4 else 200_000)} for n in range(10)]
+    pipeline = subject.attach(weir, **TOGETHER, batch_bytes="8MB").send(*sent)
+    pipeline.wait_settled(9, failed=1)
+    assert "max_allowed_packet" in pipeline.dead_letters(1)[0]["reason"]
+
+
+def test_doris_gets_one_insert_for_many_rows_and_no_transaction(weir, subject):
+    def count(name):
+        return int(subject.server.run(f"SHOW GLOBAL STATUS LIKE 'Com_{name}'").split()[1])
+    subject.create()
+    before = count("begin"), count("insert")
+    pipeline = Pipeline(weir, "doris", subject.connector(), subject.parameters(), **TOGETHER)
+    pipeline.send(*rows(range(10))).wait_settled(10)
+    assert (count("begin"), count("insert") - 1) == before
+
+
+def test_without_a_transaction_a_bad_row_makes_no_other_come_twice(weir, subject):
+    subject.create()
+    pipeline = Pipeline(weir, "doris", subject.connector(), {"table": subject.name}, **TOGETHER)
+    pipeline.send(*rows(range(4)), {"text": "bad", "n": "x"}, *rows(range(4, 9))).wait_settled(9, failed=1)
+    assert subject.stored() == rows(range(9))
+
+
+def test_a_client_logs_in_with_a_certificate(weir, subject, pki):
+    login = {"server": subject.server.address, "username": "device"}
+    ssl = subject.trusting()["ssl"] | {"certfile": str(pki / "client.pem"),
+                                       "keyfile": str(pki / "client.key")}
+    assert probe(weir, "mysql", **login, ssl=ssl | {"password": "unlock"}) is None
+    assert "Access denied" in probe(weir, "mysql", **login)
+
+
+def test_the_default_statement_stores_bytes_that_are_no_text(weir, subject):
+    subject.server.run(
+        "CREATE TABLE t_mqtt_msg (msgid text, topic text, qos int, payload blob, arrived datetime(3))")
+    Pipeline(weir, "mysql", subject.connector(), select="topic").send(b"\0\xff'\\").wait_settled(1)
+    assert subject.server.run("SELECT hex(payload), abs(timestampdiff(minute, arrived, now())) "
+                              "FROM t_mqtt_msg").split() == ["00FF275C", "0"]
+
+
+def test_a_v1_connector_binds_the_topic_the_qos_and_the_row(weir, subject):
+    subject.create_with("n int, text text, doc text")
+    config = {"connection_url": subject.url() + "?tls=skip-verify",
+              "sql_template": f"INSERT INTO {subject.name} (text, n, doc) VALUES (?, ?, ?)"}
+    weir.api.post("/api/v1/connectors", {"id": "db", "kind": "mariadb", "config": config})
+    weir.api.post("/api/v1/rules", {"name": "r", "topic_filter": "in", "sql_query": 'SELECT a FROM "in"',
+                                    "actions": [{"type": "forwardconnector", "connector_id": "db"}]})
+    weir.mqtt().publish_all("in", [{"a": "?"}], qos=1)
+    wait_count(subject, 1)
+    [row] = subject.select("n", "text", "doc")
+    assert (row["text"], row["n"], json.loads(row["doc"])) == ("in", 1, {"a": "?"})

@@ -1,0 +1,177 @@
+"""The PostgreSQL driver, against PostgreSQL."""
+import json
+import signal
+import subprocess
+
+import pytest
+from conformance import TOGETHER, rows, wait_stored
+from sql_suite import SqlConformance, Table, wait_count
+from support import wait_until
+from support.delivery import Pipeline, probe
+from support.postgres import Postgres
+from support.streams import Sink
+
+MANY = {"batch_size": 100, "batch_time": "10s"}
+
+
+class PostgresTable(Table):
+    kind, scheme, database, types = "pgsql", "postgres", "postgres", ("bigint", "text", "float8")
+    bad_reason, missing_reason = "invalid input syntax for type bigint", "does not exist"
+
+    def create_with(self, columns):
+        self.server.run(f"CREATE TABLE {self.name} (place serial, {columns})")
+
+    def select(self, *columns):
+        return self.server.select(f"SELECT {', '.join(columns)} FROM {self.name} ORDER BY place")
+
+    def mistakes(self):
+        return [({"password": "wrong"}, "password authentication failed"), ({"database": "other"}, '"other"'),
+                ({"ssl": self.trusting()["ssl"] | {"server_name_indication": "db.test"}}, "does not match"),
+                ({"ssl": {"enable": True}}, "certificate"), *self.tls_mistakes()]
+
+    def pipeline(self, weir, sql, kind="pgsql", **options):
+        return Pipeline(weir, kind, self.connector(), {"sql": sql.replace("TABLE", self.name)}, kind,
+                        **options)
+
+
+@pytest.fixture(scope="module")
+def server(start_server, pki):
+    return start_server(Postgres(pki))
+
+
+@pytest.fixture
+def subject(server):
+    return PostgresTable(server)
+
+
+class TestPostgres(SqlConformance):
+    pass
+
+
+def test_many_rows_go_by_copy_where_that_means_the_same(weir, subject):
+    subject.create_with("n int, text text, way text DEFAULT left(current_query(), 4)")
+    kinds = {"pgsql": "COPY", "alloydb": "COPY", "cockroachdb": "INSE", "redshift": "INSE"}
+    for kind in kinds:
+        pipeline = subject.pipeline(weir, subject.parameters()["sql"], kind, **MANY)
+        pipeline.send(*rows(range(100))).wait_settled(100)
+    assert [row["way"] for row in subject.select("way")[::100]] == list(kinds.values())
+
+
+def test_a_table_with_a_rule_gets_no_copy(weir, subject):
+    subject.create()
+    subject.server.run(
+        f"CREATE RULE odd AS ON INSERT TO {subject.name} WHERE new.n % 2 = 1 DO INSTEAD NOTHING")
+    subject.attach(weir, **MANY).send(*rows(range(100))).wait_settled(100)
+    assert subject.stored() == rows(range(0, 100, 2))
+
+
+@pytest.mark.parametrize("copies", [1, 25])
+def test_bytes_reach_a_bytea_column_and_objects_a_jsonb_one(weir, subject, copies):
+    subject.create_with("raw bytea, doc jsonb")
+    payloads = [b"\0\xff\x80\xc3(\0\n", b"C:\\x41", b"plain", b'{"a":[1,"\\""]}'] * copies
+    pipeline = subject.pipeline(weir, "INSERT INTO TABLE (raw, doc) VALUES (${payload}, ${.})",
+                                select="qos, topic", batch_size=len(payloads), batch_time="10s")
+    pipeline.send(*payloads).wait_settled(len(payloads))
+    row = {"qos": 1, "topic": "in/pgsql/x"}
+    assert subject.select("raw", "doc") == [{"raw": f"\\x{each.hex()}", "doc": row} for each in payloads]
+
+
+def test_a_text_is_never_cut_short_at_a_nul(weir, subject):
+    subject.create()
+    pipeline = subject.attach(weir).send({"n": 5, "text": "a\0b"}, *rows([1]))
+    assert "NUL" in pipeline.dead_letters(1)[0]["reason"]
+    wait_stored(subject, rows([1]))
+
+
+def test_an_upsert_leaves_the_last_value_of_each_key_and_a_bad_row_costs_no_other(weir, subject):
+    subject.create_with("n int PRIMARY KEY, text text")
+    pipeline = subject.pipeline(weir, "INSERT INTO TABLE (n, text) VALUES (${n}, ${text}) "
+                                "ON CONFLICT (n) DO UPDATE SET text = excluded.text", **MANY)
+    pipeline.send(*({"n": "x" if n == 50 else n % 2, "text": n} for n in range(100)))
+    pipeline.wait_settled(99, failed=1)
+    assert subject.stored() == [{"n": 0, "text": "98"}, {"n": 1, "text": "99"}]
+
+
+def test_a_serialization_failure_is_tried_again(weir, subject):
+    subject.create()
+    subject.server.run(f"""CREATE SEQUENCE tries; CREATE FUNCTION shy() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN IF nextval('tries') < 3 THEN RAISE serialization_failure; END IF; RETURN new; END $$;
+        CREATE TRIGGER shy BEFORE INSERT ON {subject.name} FOR EACH ROW EXECUTE FUNCTION shy()""")
+    subject.attach(weir, **TOGETHER).send(*rows(range(10))).wait_settled(10)
+    assert subject.stored() == rows(range(10))
+
+
+def test_rows_that_timed_out_on_a_lock_are_stored_once(weir, subject):
+    subject.create()
+    psql = list(map(str, subject.server.client()))
+    with subprocess.Popen(psql, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+        print(f"BEGIN; LOCK {subject.name}; SELECT 1;", file=holder.stdin, flush=True)
+        holder.stdout.readline()
+        pipeline = subject.attach(weir, {"request_timeout": "200ms"}).send(*rows(range(5)))
+        pipeline.wait_disconnected("timeout")
+    pipeline.wait_settled(5)
+    assert subject.stored() == rows(range(5))
+
+
+def test_a_server_that_hangs_does_not_hold_up_a_stop(weir, subject, cleanup):
+    subject.create()
+    subject.server.process.send_signal(signal.SIGSTOP)
+    cleanup.callback(subject.server.process.send_signal, signal.SIGCONT)
+    pipeline = subject.attach(weir, {"connect_timeout": "1h"}).send(*rows([1]))
+    wait_until(lambda: pipeline.metrics["inflight"])
+    weir.stop()
+    assert not weir.faults()
+
+
+def test_a_connection_that_was_closed_while_idle_costs_no_try(weir, subject):
+    subject.create()
+    pipeline = subject.attach(weir, max_retries=0).send(*rows([0]))
+    pipeline.wait_settled(1)
+    subject.server.run("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'weir'")
+    pipeline.send(*rows([1])).wait_settled(2)
+
+
+def test_a_client_logs_in_with_a_certificate_given_as_text(weir, subject, pki):
+    files = {"cacertfile": "ca.pem", "certfile": "device.pem", "keyfile": "device.key"}
+    ssl = {"enable": True} | {option: (pki / name).read_text() for option, name in files.items()}
+    login = {"server": subject.server.address, "database": "postgres", "username": "device"}
+    assert probe(weir, "pgsql", **login, ssl=ssl) is None
+    assert "certificate" in probe(weir, "pgsql", **login)
+
+
+def test_the_default_statement_stores_the_message(weir, subject):
+    subject.server.run(
+        "CREATE TABLE t_mqtt_msg (msgid text, topic text, qos int, payload text, arrived timestamptz)")
+    Pipeline(weir, "pgsql", subject.connector(), select="a").send({"a": 1, "b": 2}).wait_settled(1)
+    [row] = subject.server.select("SELECT *, now() - arrived < '1 minute' AS is_recent FROM t_mqtt_msg")
+    assert (len(row["msgid"]), row["topic"], row["qos"], row["is_recent"]) == (32, "in/out/x", 1, True)
+    assert json.loads(row["payload"]) == {"a": 1, "b": 2}
+
+
+def test_a_v1_connector_binds_the_topic_the_qos_and_the_row(weir, subject):
+    subject.create_with("n int, text text, doc jsonb")
+    config = {"connection_url": subject.url() + "?sslmode=require", "batch_size": 5, "batch_timeout_ms": 10,
+              "sql_template": f"INSERT INTO {subject.name} (text, n, doc) VALUES ($1, $2, $3::jsonb)"}
+    weir.api.post("/api/v1/connectors", {"id": "db", "kind": "postgres", "config": config})
+    weir.api.post("/api/v1/rules", {"name": "r", "topic_filter": "in", "sql_query": 'SELECT * FROM "in"',
+                                    "actions": [{"type": "forwardconnector", "connector_id": "db"}]})
+    weir.mqtt().publish_all("in", [{"topic": "forged"}], qos=1)
+    wait_count(subject, 1)
+    assert subject.select("n", "text", "doc") == [{"n": 1, "text": "in", "doc": {"topic": "forged"}}]
+    assert "p%40ss" not in weir.api.call("GET", "/api/v1/connectors").text + weir.log
+
+
+def test_a_field_finds_its_column_with_or_without_capitals(weir, subject):
+    subject.create_with('deviceId text, "Temp" int, temp int, "PM2.5" int')
+    sink = Sink(weir, {"sql": {"url": subject.url(), "table": f"public.{subject.name.upper()}"}})
+    sink.write({"deviceId": "a", "Temp": 1, "temp": 2, "PM2.5": 3})
+    assert subject.select("*") == [{"place": 1, "deviceid": "a", "Temp": 1, "temp": 2, "PM2.5": 3}]
+    assert "p%40ss" not in sink.streams.text("GET", "/rules/r") + weir.log
+
+
+def test_rows_wait_for_a_column_that_the_settings_name(weir, subject):
+    sink = subject.sink(weir, fields=["n", "text", "later"], rowkindField="action", keyField="n")
+    sink.send({"n": 1, "text": "row 1", "other": 0, "action": "upsert"})
+    wait_until(lambda: sink.counter("connection_status") == -1)
+    subject.server.run(f"ALTER TABLE {subject.name} ADD later int")
+    wait_stored(subject, rows([1]))
