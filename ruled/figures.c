@@ -3,6 +3,7 @@
 #include "common/alarm.h"
 #include "common/clock.h"
 #include "ruled/checkpoint.h"
+#include "ruled/flow/flows.h"
 #include "ruled/outbox/dead_letters.h"
 #include "ruled/outbox/workers.h"
 #include "ruled/pressure.h"
@@ -56,6 +57,36 @@ static struct value rule_figures(struct arena *arena, bool each, struct value na
     }
     return totals_with(show_rule(arena, UNDEFINED, UNDEFINED, &sum), rules, &rows,
                        each || value_is_set(names));
+}
+
+static struct value show_flow(struct arena *arena, struct value id, const struct block_counters *count)
+{
+    return OBJECT(arena, {"id", id}, {"runs", value_uint(count->in)}, {"errors", value_uint(count->error)},
+                  {"too_old", value_uint(count->too_old)});
+}
+
+/* What enters a trigger is a run. */
+static void add_blocks(struct block_counters *sum, const struct flow *flow)
+{
+    EACH_BLOCK(block, flow) {
+        sum->in += block->type->category == TRIGGER ? block->count.in : 0;
+        sum->error += block->count.error;
+        sum->too_old += block->count.too_old;
+    }
+}
+
+static struct value flow_figures(struct arena *arena, bool each)
+{
+    struct builder rows = builder_array(arena);
+    struct block_counters sum = {0};
+    MAP_EACH(flow, flows_in_force(), flow, id) {
+        struct block_counters own = {0};
+        add_blocks(&sum, flow);
+        add_blocks(&own, flow);
+        if (each)
+            builder_add(&rows, show_flow(arena, value_string(flow->id), &own));
+    }
+    return totals_with(show_flow(arena, UNDEFINED, &sum), flows_in_force()->count, &rows, each);
 }
 
 struct action_figures {
@@ -147,7 +178,7 @@ void figures_report(void *context, struct call *call, struct value arguments)
     call_reply(call,
                OBJECT(arena, {"rules", rule_figures(arena, each, value_get(arguments, "rule"))},
                       {"actions", action_figures(arena, each, value_get(arguments, "action"), backlogs)},
-                      {"connectors", connector_figures(arena, each)},
+                      {"flows", flow_figures(arena, each)}, {"connectors", connector_figures(arena, each)},
                       {"workers", OBJECT(arena, {"count", value_uint(workers_count())},
                                          {"each", each ? workers_describe(arena) : UNDEFINED})},
                       {"dead_letters", value_uint(dead_letters_count())},

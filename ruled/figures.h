@@ -3,5 +3,5 @@
 
 #include "proto/link.h"
 
-/* With `each`, also a row for every rule, action, connector and worker. */
+/* With `each`, also a row for every rule, flow, action, connector and worker. */
 void figures_report(void *context, struct call *call, struct value arguments);

@@ -15,6 +15,7 @@ static const struct source node = {"node", {{"node", "id"}, {"version", "version
                            alarms = {"alarms", {{"daemon", "daemon"}, {"name", "name"}}}, mqttd = {"mqttd"},
                            ruled = {"ruled"}, stores = {"stores", {{"daemon", "daemon"}}},
                            rules = {"ruled.rules.each", {{"tenant", "tenant"}, {"rule", "id"}}},
+                           flows = {"ruled.flows.each", {{"flow", "id"}}},
                            actions = {"ruled.actions.each", {{"action", "id"}}},
                            connectors = {"ruled.connectors.each", {{"connector", "id"}}},
                            workers = {"ruled.workers.each", {{"worker", "name"}}};
@@ -59,6 +60,10 @@ static const struct family {
     {"rule_errors_total", COUNTER, &rules, "errors", "Messages on which its SQL failed."},
     {"rule_delivered_total", COUNTER, &rules, "delivered", "Rows that its actions delivered."},
     {"rule_undelivered_total", COUNTER, &rules, "undelivered", "Rows that its actions gave up or dropped."},
+
+    {"flow_runs_total", COUNTER, &flows, "runs", "Messages that entered the flow's triggers."},
+    {"flow_errors_total", COUNTER, &flows, "errors", "Failures of its blocks, handled or not."},
+    {"flow_too_old_total", COUNTER, &flows, "too_old", "Late messages that its blocks skipped."},
 
     {"action_matched_total", COUNTER, &actions, "matched", "Rows made for the action."},
     {"action_delivered_total", COUNTER, &actions, "delivered", "Rows that it delivered."},

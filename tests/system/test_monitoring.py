@@ -7,6 +7,7 @@ import subprocess
 from support import BUILD, ROOT, republish, wait_until
 from support.api import Api
 from support.delivery import Pipeline
+from support.flows import chain, node
 
 ALERTS = ROOT / "systemd/weir-alerts.yml"
 
@@ -62,6 +63,14 @@ def test_a_viewer_scrapes_counters_that_promtool_accepts_whatever_the_names(weir
     assert some["rules"]["each"] == each["each"][1:]
     assert [row["id"] for row in some["actions"]["each"]] == ["http:out"]
     assert viewer.get("overview?backlogs=true")["ruled"]["actions"]["each"] == []
+
+
+def test_a_flows_runs_errors_and_late_messages_are_counted(flows):
+    flows.deploy("f", *chain(node("in", "mqtt_in", topic="in", time={"path": "msg.payload.at"}),
+                             node("emit", "emit_event", kind="seen")))
+    flows.weir.mqtt().publish_all("in", [{}, {"at": "never"}, {"at": 1}, {"at": 2}])
+    samples = wait_for(flows.weir, flow_runs_total=4, flow_errors_total=1, flow_too_old_total=2)
+    assert samples['weir_flow_runs_total{flow="f"}'] == flows.api.get("overview")["ruled"]["flows"]["runs"]
 
 
 def test_an_outage_shows_as_a_backlog_that_ages_and_then_as_dead_letters(weir, target):
