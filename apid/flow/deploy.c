@@ -90,21 +90,16 @@ static bool read_document(struct request *request, struct value given, struct fl
     return true;
 }
 
-static bool needs_its_id_typed(const struct flow *flow)
-{
-    return bytes_is(text_in(flow->report, "risk"), "control");
-}
-
 static bool is_confirmed(const struct flow *flow, const char *confirm)
 {
     return bytes_is(text_in(flow->report, "risk"), "none") || bytes_equal(flow->id, bytes_of(confirm)) ||
-           (!needs_its_id_typed(flow) && bytes_is(bytes_of(confirm), "true"));
+           (!flow_switches_others(flow) && bytes_is(bytes_of(confirm), "true"));
 }
 
 static bool ask_for_confirmation(struct request *request, const struct flow *flow)
 {
     struct arena *arena = &request->arena;
-    bool typed = needs_its_id_typed(flow);
+    bool typed = flow_switches_others(flow);
     const char *word = typed ? flow->id.data : "true";
     struct value fault = fault_at(arena, "confirmation_required", UNDEFINED, "the flow %s; add ?confirm=%s",
                                   typed ? "enables or disables other flows" : "sends messages out", word);

@@ -12,7 +12,10 @@ struct value fault_at(struct arena *arena, const char *code, struct value at, co
     va_start(args, format);
     vsnprintf(message, sizeof(message), format, args);
     va_end(args);
-    return OBJECT(arena, {"code", value_text(code)}, {"message", value_copy(arena, value_text(message))},
+    struct bytes node = value_bytes(value_get(at, "node"));
+    const char *text = node.data ? arena_printf(arena, "node \"%.*s\": %s", SHOW(node), message)
+                                 : arena_copy(arena, bytes_of(message)).data;
+    return OBJECT(arena, {"code", value_text(code)}, {"message", value_text(text)},
                   {"node", value_get(at, "node")}, {"field", value_get(at, "field")});
 }
 

@@ -80,7 +80,7 @@ const struct declaration *flow_declaring(struct bytes kind, struct bytes name)
     return names_of(kind) ? MAP_GET(names_of(kind), name, declaration, name) : NULL;
 }
 
-bool flow_uses(const struct flow *flow, const char *kind, struct bytes name)
+static bool flow_uses(const struct flow *flow, const char *kind, struct bytes name)
 {
     EACH_ITEM(use, value_get(flow->report, "uses"))
         if (bytes_is(text_in(*use, "kind"), kind) && bytes_equal(text_in(*use, "name"), name))

@@ -30,9 +30,8 @@ struct declaration {
 };
 const struct declaration *flow_declaring(struct bytes kind, struct bytes name); /* NULL if there is none */
 
-/* Whether the flow has a block that names this "flow", "connection" or "endpoint". */
-bool flow_uses(const struct flow *flow, const char *kind, struct bytes name);
-struct value flows_using(struct arena *arena, const char *kind, struct bytes name); /* an array of ids */
+/* The ids of those with a block that names this "flow", "connection" or "endpoint". */
+struct value flows_using(struct arena *arena, const char *kind, struct bytes name);
 
 static inline struct bytes text_in(struct value object, const char *key)
 {
@@ -42,4 +41,9 @@ static inline struct bytes text_in(struct value object, const char *key)
 static inline bool flow_is_enabled(const struct flow *flow)
 {
     return value_is_true(value_get(flow->doc, "enabled"));
+}
+
+static inline bool flow_switches_others(const struct flow *flow)
+{
+    return bytes_is(text_in(flow->report, "risk"), "control");
 }

@@ -24,20 +24,34 @@ static bool check_link(const struct flow *draft, struct value use, struct error 
            error_set(err, ERR_INVALID, "no flow has a link_in named \"%.*s\"", SHOW(text_in(use, "name")));
 }
 
+static const struct flow *find_named(struct bytes name, struct error *err)
+{
+    const struct flow *flow = flow_find(name);
+    if (!flow)
+        error_set(err, ERR_INVALID, "there is no flow \"%.*s\"; deploy that first",
+                  SHOW(bytes_head_of_text(name, 256)));
+    return flow;
+}
+
+bool names_check_input(struct bytes id, struct error *err)
+{
+    const struct flow *flow = find_named(id, err);
+    return flow && (declares(flow, "input", id) ||
+                    error_set(err, ERR_INVALID, "the flow \"%.*s\" has no flow_input", SHOW(id)));
+}
+
 static bool check_flow(const struct flow *draft, struct value use, struct error *err)
 {
+    (void)draft;
     struct bytes name = text_in(use, "name");
-    const struct flow *flow = flow_find(name);
-    if (bytes_equal(name, draft->id))
-        return error_set(err, ERR_INVALID, "must name another flow than its own");
+    const struct flow *flow = find_named(name, err);
     if (!flow)
-        return error_set(err, ERR_INVALID, "there is no flow \"%.*s\"; deploy that first", SHOW(name));
+        return false;
     if (!value_is_true(value_get(use, "runs")))
         return true;
     if (value_is_true(value_get(flow->doc, "root")))
         return error_set(err, ERR_INVALID, "\"%.*s\" is a root flow, which no other may run", SHOW(name));
-    return declares(flow, "input", name) ||
-           error_set(err, ERR_INVALID, "the flow \"%.*s\" has no flow_input", SHOW(name));
+    return names_check_input(name, err);
 }
 
 static bool check_connection(const struct flow *draft, struct value use, struct error *err)

@@ -63,8 +63,7 @@ static bool switch_flow(struct request *request)
     const struct flow *flow = flow_find(plea->flow), *by = flow_find(plea->by);
     if (!flow)
         return refuse(request, "not_found", value_text("there is no such flow"));
-    if (!by || !bytes_is(text_in(by->report, "risk"), "control") ||
-        !value_is_true(value_get(by->doc, "approved")))
+    if (!by || !flow_switches_others(by) || !value_is_true(value_get(by->doc, "approved")))
         return refuse(request, "conflict",
                       value_text("the flow that asks has been changed or deleted meanwhile"));
     if (plea->enabled == flow_is_enabled(flow))

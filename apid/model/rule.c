@@ -1,6 +1,7 @@
 #include "apid/model/rule.h"
 
 #include "apid/daemons.h"
+#include "apid/flow/names.h"
 #include "apid/model/target.h"
 
 /* A rule on its way to the store. */
@@ -81,6 +82,8 @@ static bool resolve_action(struct arena *arena, struct value *item, struct error
         return fields_load(forward_fields, *item, arena, &forward, err) &&
                resolve_forward(arena, bytes_of(forward.connector_id), item, err);
     }
+    if (bytes_is_nocase(text_in(*item, "type"), "flow") && !names_check_input(text_in(*item, "flow"), err))
+        return error_prefix(err, "flow");
     bool is_built_in = value_is_set(value_get(*item, "type")) || value_is_set(value_get(*item, "function"));
     return (is_built_in && !value_is_set(value_get(*item, "action"))) ||
            error_set(err, ERR_INVALID, "expected an action's name, or an object with a function or a type");
@@ -162,9 +165,11 @@ static bool on_checked(struct request *request, struct value result)
     if (into.data)
         draft->doc = with_action(arena, draft->doc, target_v1_id(arena, into));
     EACH_ITEM(item, value_get(draft->doc, "actions"))
-        if (draft->tenant.len && value_is_set(value_get(*item, "action")))
-            return error_set(&request->err, ERR_INVALID,
-                             "only the default tenant's rules may forward to an action or a connector");
+        if (draft->tenant.len &&
+            (value_is_set(value_get(*item, "action")) || value_is_set(value_get(*item, "flow"))))
+            return error_set(
+                &request->err, ERR_INVALID,
+                "only the default tenant's rules may forward to an action, a connector or a flow");
     config_stage_in(draft->tenant, OBJECT_RULE, draft->id, draft->doc);
     return config_commit(request, on_committed);
 }

@@ -1,5 +1,6 @@
 #include "apid/stream/sinks.h"
 
+#include "apid/flow/names.h"
 #include "apid/http/members.h"
 #include "apid/model/mask.h"
 #include "apid/model/target.h"
@@ -110,6 +111,8 @@ static bool add_sink(struct plan *plan, uint32_t place, const struct member *giv
     *sink = (struct sink){given->key, place, tidied(plan->arena, given->value)};
     if (bytes_is(sink->type, "action"))
         return share_action(plan, sink);
+    if (bytes_is(sink->type, "flow") && !names_check_input(text_in(sink->settings, "flow"), err))
+        return error_prefix(err, "flow");
     return expand(plan, sink, "resourceId") && expand(plan, sink, "connectionSelector") &&
            sink_target_make(plan->arena, node, sink->type, &sink->settings, &sink->target, err) &&
            sink_queue_make(plan->arena, &node->sink, sink->target.kind, &sink->settings, &sink->queue, err);
