@@ -4,7 +4,7 @@ import os
 import shutil
 
 from system import LOOPBACK, System, executable
-from workloads import FILTER_SQL, INPUT, OUTPUT
+from workloads import FILTER_SQL, FLOW_DROPS, INPUT, OUTPUT
 
 BROKER_JOBS = {"relay", "relay-beside-rule"}
 
@@ -83,13 +83,22 @@ class NanoMQ(Peer):
 class NodeRed(Peer):
     """Node-RED is not a broker: it runs behind FlashMQ, and both count."""
     name = "node-red"
-    jobs = {"republish"}
+    jobs = {"republish", "flow"}
     warmup_seconds = 2  # for the JIT compiler
 
     FUNCTION = """
         const {device, temp, ts, seq} = msg.payload;
         return temp > 80 ? {payload: {device, temp, ts, seq}} : null;
     """
+    STEPS = {
+        "republish": [{"id": "rule", "type": "function", "func": FUNCTION, "wires": [["out"]]}],
+        "flow": [
+            {"id": "rule", "type": "switch", "property": "payload.temp", "propertyType": "msg",
+             "rules": [{"t": "gt", "v": "80", "vt": "num"}], "wires": [["trim"]]},
+            {"id": "trim", "type": "change", "wires": [["out"]],
+             "rules": [{"t": "delete", "p": f"payload.{key}", "pt": "msg"} for key in FLOW_DROPS]},
+        ],
+    }
 
     def __init__(self, build):
         super().__init__(build)
@@ -102,7 +111,7 @@ class NodeRed(Peer):
             {"id": "broker", "type": "mqtt-broker", "broker": LOOPBACK, "port": run.mqtt_port},
             {"id": "in", "z": "tab", "type": "mqtt in", "broker": "broker", "topic": INPUT, "qos": "0",
              "datatype": "json", "wires": [["rule"]]},
-            {"id": "rule", "z": "tab", "type": "function", "func": self.FUNCTION, "wires": [["out"]]},
+            *({"z": "tab", **step} for step in self.STEPS[job]),
             {"id": "out", "z": "tab", "type": "mqtt out", "broker": "broker", "topic": OUTPUT, "wires": []},
         ]
         settings = run.write("settings.js", "module.exports = {httpAdminRoot: false, httpNodeRoot: false};")

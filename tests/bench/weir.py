@@ -5,7 +5,7 @@ import secrets
 from contextlib import closing
 
 from system import LOOPBACK, PATIENCE_SECONDS, Failure, System, accepts, executable
-from workloads import FILTER_SQL, INPUT, OUTPUT, WINDOW_SQL
+from workloads import FILTER_SQL, FLOW_DROPS, INPUT, OUTPUT, WINDOW_SQL
 
 API_KEY = secrets.token_hex(16)
 NAME = "bench"  # of the rule, the action and the connector
@@ -41,10 +41,10 @@ def call(run, method, path, body=None):
         return answer.status, answer.read().decode()
 
 
-def ask(run, method, path, body=None):
-    status, text = call(run, method, f"/api/v5/{path}", body)
+def ask(run, method, path, body=None, version="v5"):
+    status, text = call(run, method, f"/api/{version}/{path}", body)
     if status >= 300:
-        raise Failure(f"{method} /api/v5/{path} answered {status}: {text}")
+        raise Failure(f"{method} /api/{version}/{path} answered {status}: {text}")
     return json.loads(text)
 
 
@@ -61,6 +61,18 @@ def republish_beside(run, statements):
     for sql in statements:
         ask(run, "POST", "rules", {"sql": sql, "actions": [{"type": "republish", "topic": "other"}]})
     republish(run)
+
+
+def flow(run):
+    drops = [{"path": f"msg.payload.{key}", "value": {"const": None}} for key in FLOW_DROPS]
+    nodes = [
+        {"id": "in", "type": "mqtt_in", "config": {"topic": INPUT}, "wires": {"out": ["hot"]}},
+        {"id": "hot", "type": "switch", "wires": {"yes": ["trim"]},
+         "config": {"cases": [{"port": "yes", "when": "msg.payload.temp > 80"}]}},
+        {"id": "trim", "type": "change", "config": {"set": drops}, "wires": {"out": ["out"]}},
+        {"id": "out", "type": "mqtt_out", "config": {"broker": "local", "topic": OUTPUT}},
+    ]
+    ask(run, "POST", "flows?confirm=true", {"id": NAME, "nodes": nodes}, "v1")
 
 
 def other_topics():
@@ -91,6 +103,7 @@ class Weir(System):
         "republish-beside-others": lambda run: republish_beside(run, other_topics()),
         "republish-among-filters": lambda run: republish_beside(run, other_filters()),
         "republish-beside-window": lambda run: republish_beside(run, [WINDOW_SQL]),
+        "flow": flow,
         "webhook": lambda run: post(run, f'SELECT * FROM "{INPUT}"'),
         "batch": lambda run: post(run, FILTER_SQL, parameters={"body_format": "json_array"},
                                   resource_opts={"batch_size": 1000, "batch_time": "100ms"}),

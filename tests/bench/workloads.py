@@ -3,6 +3,7 @@ from dataclasses import dataclass, replace
 
 INPUT, OUTPUT = "bench/in/+", "bench/out"
 FILTER_SQL = f'SELECT device, temp, ts, seq FROM "{INPUT}" WHERE temp > 80'
+FLOW_DROPS = "humidity", "battery", "status", "location", "tags"  # which leaves what the rule selects
 WINDOW_SQL = (f'SELECT seq % 10000 AS key, avg(temp) AS mean FROM "{INPUT}" '
               'GROUP BY key, TUMBLINGWINDOW(ss, 1)')
 
@@ -77,6 +78,8 @@ WORKLOADS = {workload.name: workload for workload in (
              "republish-beside-window", RULE, (Goal("rate", 0.7, "weir", "rule"),)),
     Workload("rule-latency", "the rule at 5,000 messages a second", "republish",
              replace(RULE, burst=1, pace=5000), (Goal("p99_ms", 0.5),), figure="p99_ms"),
+    Workload("flow", "the rule as a flow: mqtt_in, switch, change, mqtt_out; input rate", "flow", RULE,
+             (Goal("rate", 15, "node-red"),)),
     Workload("batch", "the same filter, to HTTP in JSON arrays; input rate", "batch",
              Traffic(publishers=16, burst=32, window=7488, filtered=1),
              (Goal("rate", 5, "fluent-bit"), Goal("rate", 6.6, "mosquitto", "relay"),
