@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 import pytest
 from support import DAEMONS, wait_until
 from support.disks import cut_power, shimmed, use_small_disk
-from support.ledger import Ledger
+from support.ledger import FlowLedger, Ledger
 
 SEED = os.environ.get("WEIR_SEED", "1")
 KILLS = int(os.environ.get("WEIR_KILLS", 30))
@@ -77,6 +77,16 @@ def test_nothing_acknowledged_is_lost_when_daemons_are_killed(weir, stormy_ledge
     assert ledger.rule_in_force > 0
     print(f"{ledger.acknowledged} acknowledged, {len(ledger.target.requests)} requests, "
           f"{ledger.rule_in_force} versions of the rule")
+
+
+def test_a_flows_calls_timers_and_variables_outlast_kills_and_redeploys(flows, target, cleanup, dice):
+    ledger = cleanup.enter_context(closing(FlowLedger(flows.weir, target, SEED)))
+    ledger.start_publishing()
+    ledger.start_redeploying()
+    ledger.start_flapping_target()
+    kill_each_then_all(ledger, dice, KILLS // 2)
+    ledger.settle()
+    assert flows.get("flows/ledger")["version"] > 1
 
 
 @pytest.mark.parametrize("frozen", [["ruled"], ["mqttd", "sinkd"]], ids="+".join)

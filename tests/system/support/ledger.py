@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from .api import republish
+from .flows import Flows, chain, node
 from .local import PATIENCE, wait_until
 from .mqtt import Client
 from .packets import PUBACK, PUBCOMP, PUBREC, PUBREL
@@ -21,7 +22,7 @@ QUICK_RETRIES = {"initial_backoff": "10ms", "max_backoff": "200ms"}
 @dataclass
 class Entry:
     id: int
-    chained: bool  # it also makes a second row, through a republish
+    paths: tuple  # where its rows go
     oldest_rule: int  # the version of the rule that was known to be in force when it was sent
     newest_rule: int = None  # the last version that had been asked for when it was acknowledged
 
@@ -30,8 +31,13 @@ class Entry:
         return self.newest_rule is not None
 
     @property
+    def chained(self):
+        """It makes more rows than the direct one."""
+        return len(self.paths) > 1
+
+    @property
     def rows(self):
-        return [(path, self.id) for path in ["/direct", "/chained"][:1 + self.chained]]
+        return [(path, self.id) for path in self.paths]
 
 
 class Publisher:
@@ -87,6 +93,8 @@ class Publisher:
 
 
 class Ledger:
+    chained_paths = ("/chained",)
+
     def __init__(self, weir, target, seed, padding=0, pause=0.05):
         self.weir, self.target, self.seed, self.padding, self.pause = weir, target, seed, padding, pause
         self.entries, self._ids = {}, itertools.count()
@@ -107,7 +115,7 @@ class Ledger:
         return {"sql": sql, "actions": [self._direct]}
 
     def new_entry(self, chained):
-        entry = Entry(next(self._ids), chained, self.rule_in_force)
+        entry = Entry(next(self._ids), ("/direct", *self.chained_paths * chained), self.rule_in_force)
         self.entries[entry.id] = entry
         return entry
 
@@ -206,3 +214,53 @@ class Ledger:
             entry = self.entries[row["n"]]
             newest = entry.newest_rule if entry.is_acknowledged else self.rule_asked
             assert entry.oldest_rule <= row["version"] <= newest, f"{entry} met the wrong rule"
+
+
+class FlowLedger(Ledger):
+    """A chained message also starts a flow, which makes a call and another on its answer, counts the message
+    in a variable, and starts a timer."""
+    chained_paths = "/chained", "/called", "/answered", "/counted", "/timed"
+
+    def __init__(self, weir, target, seed, **options):
+        super().__init__(weir, target, seed, **options)
+        self.flows = Flows(weir)
+        self.flows.add_connection("target", "http", url=target.url)
+        self.flows.deploy("ledger", *self._nodes())
+
+    @staticmethod
+    def _nodes():
+        def post(path, template):
+            return node(path, "http_request", endpoint="target", method="POST", path=f"/{path}", late="send",
+                        body="template", template=template, retry_delay_ms=10)
+        n = '{"n": {{ msg.metadata.n }}}'
+        return [
+            node("in", "mqtt_in", "chosen", topic="ledger/+"),
+            node("chosen", "switch", wires={"yes": "note"},
+                 cases=[{"port": "yes", "when": "msg.payload.chained = true"}]),
+            node("note", "change", ["called", "count", "start"],
+                 set=[{"path": "msg.metadata.n", "value": {"path": "msg.payload.n"}}]),
+            *chain(post("called", n), post("answered", n)),
+            *chain(node("count", "set_variable", path="flow.count",
+                        value={"expr": "coalesce(flow.count, 0) + 1"}),
+                   post("counted", '{"n": {{ msg.metadata.n }}, "count": {{ flow.count }}}')),
+            node("start", "timer", name="ledger", key="{{ msg.metadata.n }}", ms=300),
+            *chain(node("due", "named_timer", name="ledger"), post("timed", '{"n": {{ msg.payload.key }}}')),
+        ]
+
+    def start_redeploying(self):
+        def redeploy(dice):
+            while not self.stopping.wait(dice.uniform(0, 0.5)):
+                with suppress(OSError, http.client.HTTPException):
+                    self.flows.call("PUT", "flows/ledger?confirm=true", {"nodes": self._nodes()})
+        self._in_background(redeploy, random.Random(f"{self.seed} flows"))
+
+    def settle(self):
+        super().settle()
+
+        def counts():
+            return {(request.json["count"], request.json["n"])
+                    for request in self.target.accepted if request.path == "/counted"}
+        wait_until(lambda: len(counts()) >= self.flows.get("flows/ledger/variables")["count"], "every count")
+        numbers, messages = zip(*sorted(counts()))
+        assert numbers == tuple(range(1, len(numbers) + 1)), "a count was lost, or given twice"
+        assert len(set(messages)) == len(messages), "a message was counted twice"
