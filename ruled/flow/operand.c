@@ -254,3 +254,19 @@ bool block_admits(struct visit *visit, struct value value)
                DEEPEST_MESSAGE);
     return false;
 }
+
+static bool is_shallow(struct value value, int levels)
+{
+    EACH_ITEM(item, value)
+        if (!levels || !is_shallow(*item, levels - 1))
+            return false;
+    EACH_MEMBER(member, value)
+        if (!levels || !is_shallow(member->value, levels - 1))
+            return false;
+    return true;
+}
+
+struct value value_storable(struct arena *arena, struct value value)
+{
+    return is_shallow(value, VALUE_MAX_DEPTH / 2) ? value : value_string(json_text(arena, value));
+}

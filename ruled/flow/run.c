@@ -303,7 +303,7 @@ static struct value shortened(struct arena *arena, struct value value)
     SCOPED(buffer) text = {0};
     template_show(&text, value);
     if (text.len <= LONGEST_ENTRY)
-        return value;
+        return value_storable(arena, value);
     return value_text(
         arena_printf(arena, "%.*s...", SHOW(bytes_head_of_text(buffer_bytes(&text), LONGEST_ENTRY))));
 }

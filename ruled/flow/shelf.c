@@ -21,6 +21,7 @@ static bool awaits_tick;
 
 static void on_timer(struct timer *timer)
 {
+    awaits_tick = false;
     if (!deadlines.count)
         return;
     int64_t left = deadlines_next(&deadlines) - flow_clock();

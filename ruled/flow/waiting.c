@@ -37,11 +37,14 @@ static struct bytes pack(const struct visit *visit, uint64_t reply)
 {
     static struct buffer packed;
     const struct trail *trail = &visit->trail;
+    struct builder msg = builder_object(visit->arena);
+    EACH_MEMBER(member, visit->msg)
+        builder_append(&msg, member->key, value_storable(visit->arena, member->value));
     const struct value parts[PARTS] = {
         [FLOW] = value_string(visit->block->flow_id),
         [NODE] = value_string(visit->block->id),
         [TYPE] = value_text(visit->block->type->name),
-        [MSG] = visit->msg,
+        [MSG] = msg.value,
         [KEY_HIGH] = value_uint(trail->key.high),
         [KEY_LOW] = value_uint(trail->key.low),
         [IS_LATE] = value_bool(trail->is_late),

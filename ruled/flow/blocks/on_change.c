@@ -59,6 +59,7 @@ static void run_on_change(struct visit *visit)
         block_fail(visit, "invalid_value", "the message lacks the value that is watched");
         return;
     }
+    value = value_storable(visit->arena, value);
     struct shelf *shelf = visit_shelf(visit);
     struct value last = slot_value(shelf_find(shelf, key), visit->arena);
     int64_t direction = 0;

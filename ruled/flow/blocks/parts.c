@@ -221,7 +221,7 @@ static int64_t add_part(struct visit *visit, struct shelf *shelf, const struct a
                  payload = value_get(visit->msg, "payload");
     const struct value part[PART_PARTS] = {old.len ? old.items[PART_BEFORE] : tally[TALLY_LAST],
                                            old.len ? old.items[PART_PLACE] : place, arrival->name,
-                                           payload.type ? payload : NULL_VALUE};
+                                           payload.type ? value_storable(visit->arena, payload) : NULL_VALUE};
     shelf_put_value(shelf, key, value_array(part, PART_PARTS), FOREVER);
     if (!old.len) {
         tally[TALLY_COUNT].integer++;
