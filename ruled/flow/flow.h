@@ -50,7 +50,7 @@ struct fault {
 
 /* Has no effect on anything else. `is_new` adds the checks that are too slow for each start. The caller owns
  * the result; NULL and *fault on failure. */
-struct flow *flow_compile(struct bytes id, struct value doc, bool is_new, struct fault *fault);
+struct flow *flow_compile(struct bytes id, struct value given, bool is_new, struct fault *fault);
 void flow_free(struct flow *flow); /* accepts NULL */
 DEFINE_CLEANUP(flow);
 

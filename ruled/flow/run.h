@@ -92,7 +92,8 @@ struct value value_put(struct arena *arena, struct value into, struct value step
 /* Values share their parts, so a few steps can make one that could never be written out. Fails the block. */
 MUST_USE bool block_admits(struct visit *visit, struct value value);
 
-/* Stored values have a bounded depth, so one that a sender has nested nearly that far becomes its JSON text. */
+/* Stored values have a bounded depth, so one that a sender has nested nearly that far becomes its JSON text.
+ */
 struct value value_storable(struct arena *arena, struct value value);
 
 /* State. A run that has read any may come out otherwise after a crash, so its rows wait for a checkpoint. */

@@ -45,8 +45,10 @@ def errors(result):
 
 def test_a_publish_is_chosen_changed_and_published_with_a_key(shared):
     shared.deploy("hot", node("in", "mqtt_in", "hot", topic="plant/+"),
-                  node("hot", "switch", wires={"yes": "mark"}, cases=[{"port": "yes", "when": "msg.payload.t > 9"}]),
-                  *chain(change("mark", payload__by={"path": "msg.originator"}, payload__via={"path": "msg.actor"}),
+                  node("hot", "switch", wires={"yes": "mark"},
+                       cases=[{"port": "yes", "when": "msg.payload.t > 9"}]),
+                  *chain(change("mark", payload__by={"path": "msg.originator"},
+                                payload__via={"path": "msg.actor"}),
                          node("out", "mqtt_out", broker="local", topic="hot/{{ msg.topic }}", qos=1)))
     client = shared.weir.mqtt("press", version=5)
     client.subscribe("hot/#", qos=1)
@@ -62,12 +64,14 @@ def test_a_payload_that_no_block_changes_leaves_as_it_came(shared):
                                  node("out", "mqtt_out", broker="local", topic="same/out")))
     client = shared.weir.mqtt()
     client.subscribe("same/out")
-    payloads = [b'{ "n": 1.10, "big": 123456789012345678901234 }', b"plain", b"\xff\x00", b"", b"true", b"1.50"]
+    payloads = [b'{ "n": 1.10, "big": 123456789012345678901234 }', b"plain", b"\xff\x00", b"", b"true",
+                b"1.50"]
     client.publish_all("same/in", payloads)
     assert [client.receive().payload for _ in payloads] == payloads
 
 
-@pytest.mark.parametrize("all, payload, ports", [(False, 7, ["a"]), (True, 7, ["a", "b"]), (True, 0, ["else"])])
+@pytest.mark.parametrize("all, payload, ports",
+                         [(False, 7, ["a"]), (True, 7, ["a", "b"]), (True, 0, ["else"])])
 def test_switch_takes_the_first_case_or_all_or_else(shared, all, payload, ports):
     cases = [{"port": "a", "when": "msg.payload > 5"}, {"port": "b", "when": "msg.payload BETWEEN 1 AND 9"}]
     assert [port for port, _ in through(shared, node("s", "switch", cases=cases, all=all), payload)] == ports
@@ -116,14 +120,16 @@ def test_join_counts_messages_by_name_and_gives_up_the_rest_in_time(shared):
 
 def test_a_function_reads_variables_and_chooses_its_port(shared):
     code = "if msg.payload == 0 then return nil end\nmsg.payload = msg.payload * flow.k\nreturn msg, 'big'"
-    result = shared.test(*chain(IN, node("k", "set_variable", path="flow.k", value={"const": 3}), node("s", "split"),
+    result = shared.test(*chain(IN, node("k", "set_variable", path="flow.k", value={"const": 3}),
+                                node("s", "split"),
                                 node("f", "function", code=code, ports=["big"])), msg={"payload": [0, 2]})
     assert left(result, "f") == [(None, 0), ("big", 6)]
 
 
 def test_a_link_call_goes_on_at_the_port_that_is_returned(shared):
     result = shared.test(*chain(IN, node("call", "link_call", target="twice", returns=["out", "done"])),
-                         *chain(node("link", "link_in", name="twice"), change(payload={"expr": "msg.payload * 2"}),
+                         *chain(node("link", "link_in", name="twice"),
+                                change(payload={"expr": "msg.payload * 2"}),
                                 node("back", "link_out", mode="return", name="done")), msg={"payload": 4})
     assert left(result, "call")[-1] == ("done", 8)
 
@@ -142,11 +148,13 @@ def test_catch_takes_errors_without_a_wire_but_not_its_own(shared):
 def test_a_test_run_sends_stores_and_waits_for_nothing(shared):
     nodes = chain(IN, node("v", "set_variable", path="global.trial.persist:a", value=PAYLOAD),
                   node("wait", "delay", ms=3_600_000), node("t", "timer", name="trial"),
-                  node("e", "emit_event", kind="trial"), node("out", "mqtt_out", broker="local", topic="trial"))
+                  node("e", "emit_event", kind="trial"),
+                  node("out", "mqtt_out", broker="local", topic="trial"))
     client = shared.weir.mqtt()
     client.subscribe("trial")
     result = shared.test(*nodes, msg={"payload": 5})
-    assert [(each["node"], each.get("ms") or each.get("data") or each["payload"]) for each in result["would_send"]] == [
+    assert [(each["node"], each.get("ms") or each.get("data") or each["payload"])
+            for each in result["would_send"]] == [
         ("t", 60000), ("e", {"value": 5}), ("out", "5")]
     assert result["variables"]["global"]["trial"] == {"persist:a": 5}
     assert "trial" not in shared.get("variables") and not shared.get("timers")["data"]
@@ -155,8 +163,10 @@ def test_a_test_run_sends_stores_and_waits_for_nothing(shared):
 
 
 def test_a_response_keeps_values_as_values_and_only_the_first_is_sent(shared):
-    block = node("r", "http_response", body="template", template='{"a": {{ msg.payload }}, "b": "<{{ msg.payload }}>"}',
-                 headers=[{"name": "X-Topic", "value": "{{ msg.topic }}"}, {"name": "location", "value": "/"}])
+    block = node("r", "http_response", body="template",
+                 template='{"a": {{ msg.payload }}, "b": "<{{ msg.payload }}>"}',
+                 headers=[{"name": "X-Topic", "value": "{{ msg.topic }}"},
+                          {"name": "location", "value": "/"}])
     result = shared.test(*chain(IN, block, node("again", "http_response")),
                          msg={"payload": '"1"', "topic": "t", "statusCode": 201})
     (sent,) = result["would_send"]
@@ -197,13 +207,15 @@ FAILURES = [
 ]
 
 
-@pytest.mark.parametrize("code, nodes, msg", FAILURES, ids=[f"{n[-1]['type']}-{code}" for code, n, _ in FAILURES])
+@pytest.mark.parametrize("code, nodes, msg", FAILURES,
+                         ids=[f"{n[-1]['type']}-{code}" for code, n, _ in FAILURES])
 def test_a_block_fails_with_its_code(shared, code, nodes, msg):
     assert [entry["code"] for entry in shared.test(*chain(IN, *nodes), msg=msg)["log"]] == [code]
 
 
 def test_a_link_that_never_returns_times_out(shared):
-    result = shared.test(*chain(IN, node("call", "link_call", target="hole")), node("link", "link_in", name="hole"))
+    result = shared.test(*chain(IN, node("call", "link_call", target="hole")),
+                         node("link", "link_in", name="hole"))
     assert [error["code"] for error in errors(result)] == ["timeout"]
 
 

@@ -1,4 +1,4 @@
-"""Flows at work: their triggers, their limits, and what they keep across kills, deploys and steps of the clock."""
+"""Flows at work: their triggers and limits, and what they keep across kills, deploys and clock steps."""
 import json
 import time
 from datetime import datetime
@@ -157,10 +157,13 @@ def test_timers_keep_their_length_when_the_wall_clock_steps(start_weir, tmp_path
 
 
 def test_timers_restart_cancel_and_stop_at_their_bounds(start_weir):
-    flows = Flows(start_weir({"flows.max_short_timers": 1, "flows.max_long_timers": 1, "flows.max_keyed_timers": 2}))
-    timers = [node(name, "timer", name=name, ms=ms) for name, ms in dict(a=60000, b=60000, c=HOUR, d=HOUR).items()]
+    flows = Flows(start_weir({"flows.max_short_timers": 1, "flows.max_long_timers": 1,
+                              "flows.max_keyed_timers": 2}))
+    timers = [node(name, "timer", name=name, ms=ms) for name,
+              ms in dict(a=60000, b=60000, c=HOUR, d=HOUR).items()]
     flows.deploy("f", *watchdog(HOUR), node("all", "mqtt_in", list("abcd"), topic="all"), *timers,
-                 *chain(heard("stop"), node("cancel", "timer", name="dog", op="cancel", key="{{ msg.payload }}")))
+                 *chain(heard("stop"), node("cancel", "timer", name="dog", op="cancel",
+                                            key="{{ msg.payload }}")))
     client = flows.weir.mqtt()
     for topic, key in ("in", 1), ("in", 2), ("in", 1), ("in", 3), ("stop", 2), ("in", 4), ("all", 0):
         client.publish(topic, key)
@@ -202,7 +205,8 @@ def test_waiting_runs_pause_with_their_flow_and_are_dead_letters_once_their_bloc
     before = payloads(client, 1)
     flows.deploy("f", *nodes[:3], enabled=True)
     assert sorted(before + payloads(client, 1)) == [2, 3]
-    assert [(each["action"], each["row"]["payload"]) for each in dead_letters(flows, 1)] == [("flow:f:hour", 1)]
+    assert [(each["action"], each["row"]["payload"])
+            for each in dead_letters(flows, 1)] == [("flow:f:hour", 1)]
 
 
 def test_a_delay_holds_ten_thousand_messages_and_keeps_the_next_as_a_dead_letter(flows):
@@ -213,7 +217,8 @@ def test_a_delay_holds_ten_thousand_messages_and_keeps_the_next_as_a_dead_letter
 
 
 def test_a_payload_of_the_greatest_depth_comes_through_the_blocks_that_store_it(flows):
-    flows.deploy("f", *chain(heard(), node("c", "on_change"), node("wait", "delay", ms=0), node("log", "log"), said()))
+    flows.deploy("f", *chain(heard(), node("c", "on_change"), node("wait", "delay", ms=0), node("log", "log"),
+                             said()))
     client, deep = listener(flows), b"[" * 1023 + b"]" * 1023
     client.publish("in", deep, qos=1)
     assert client.receive().payload == deep
@@ -228,7 +233,8 @@ def test_rate_limit_spreads_the_excess_over_later_periods_in_order(flows):
 
 def test_events_reach_other_flows_and_the_fifth_of_a_chain_fails(flows):
     flows.deploy("a", *chain(heard(), node("emit", "emit_event", kind="ping")))
-    flows.deploy("b", *chain(node("on", "event", kind="ping"), node("log", "log", text="{{ msg.topic }} {{ msg.payload }}"),
+    flows.deploy("b", *chain(node("on", "event", kind="ping"),
+                             node("log", "log", text="{{ msg.topic }} {{ msg.payload }}"),
                              node("emit", "emit_event", kind="{{ msg.payload.value }}")))
     flows.weir.mqtt().publish("in", "ping")
     assert [entry["text"] for entry in flows.wait_entries("b", 5, "log")] == [
@@ -239,7 +245,8 @@ def test_run_flow_keeps_the_device_and_refuses_roots_disabled_flows_and_the_fift
     onward = node("run", "run_flow", flow="{{ msg.payload }}")
     flows.deploy("root", node("in", "flow_input"), root=True)
     flows.deploy("off", node("in", "flow_input"), enabled=False)
-    flows.deploy("again", node("in", "flow_input", ["show", "run"]), node("show", "debug", property="msg.originator"),
+    flows.deploy("again", node("in", "flow_input", ["show", "run"]),
+                 node("show", "debug", property="msg.originator"),
                  onward)
     flows.deploy("f", *chain(heard(), onward))
     flows.weir.mqtt("pump").publish_all("in", ["root", "off", "again"])
@@ -275,7 +282,8 @@ def test_flow_enable_refuses_its_own_flow_and_a_seventh_switch(flows):
 
 def test_a_hook_is_answered_after_a_wait_and_only_if_its_caller_waits(flows):
     answer = node("answer", "http_response", status=201)
-    flows.deploy("f", node("slow", "hook", "wait", name="slow", reply="response"), node("wait", "delay", "answer", ms=20),
+    flows.deploy("f", node("slow", "hook", "wait", name="slow", reply="response"),
+                 node("wait", "delay", "answer", ms=20),
                  node("quick", "hook", "answer", name="quick"), answer,
                  node("mute", "hook", "nap", name="mute", reply="response"), node("nap", "delay", ms=20))
     response = flows.hook("slow", {"a": 1})
@@ -285,7 +293,8 @@ def test_a_hook_is_answered_after_a_wait_and_only_if_its_caller_waits(flows):
 
 
 def test_clients_that_come_and_go_start_runs(flows):
-    flows.deploy("f", *(node(kind, "event", "log", source="client", kind=kind) for kind in ("connected", "disconnected")),
+    flows.deploy("f", *(node(kind, "event", "log", source="client", kind=kind)
+                        for kind in ("connected", "disconnected")),
                  node("log", "log", text="{{ msg.topic }} {{ msg.originator }}"))
     flows.weir.mqtt("pump").disconnect()
     assert [each["text"] for each in flows.wait_entries("f", 2, "log")] == [
@@ -296,14 +305,15 @@ def test_a_schedule_goes_by_its_period_or_by_the_clocks_of_its_zone(flows):
     hour = datetime.now(ZoneInfo("Asia/Tokyo")).hour
     cron = f"* * {hour},{(hour + 1) % 24} * * *"
     flows.deploy("utc", *chain(node("at", "schedule", cron=cron), node("show", "debug")))
-    flows.deploy("tokyo", *chain(node("at", "schedule", cron=cron, timezone="Asia/Tokyo"), node("show", "debug")))
+    flows.deploy("tokyo", *chain(node("at", "schedule", cron=cron, timezone="Asia/Tokyo"),
+                                 node("show", "debug")))
     flows.deploy("often", *chain(node("at", "schedule", every_ms=50), node("show", "debug")))
     assert flows.wait_debug("tokyo", 1)[0] % 1000 == 0 and not flows.get("flows/utc/debug")
     ticks = flows.wait_debug("often", 3)
     assert all(tick % 50 == 0 for tick in ticks) and ticks == sorted(set(ticks))
 
 
-def test_a_rule_starts_a_flow_and_its_row_waits_as_a_dead_letter_while_that_is_disabled(flows):
+def test_a_rule_starts_a_flow_and_keeps_its_row_while_that_is_disabled(flows):
     flows.deploy("f", *chain(node("in", "flow_input"), said()), enabled=False)
     flows.api.add_rule('SELECT t * 2 AS t FROM "in"', {"type": "flow", "flow": "f"})
     client = listener(flows)
@@ -327,7 +337,8 @@ def test_a_stream_rules_window_starts_a_flow(flows):
 
 
 def test_entries_are_bounded_outlast_a_restart_and_go_after_a_day(flows):
-    flows.deploy("f", node("in", "mqtt_in", ["show", "log"], topic="in"), node("show", "debug"), node("log", "log"))
+    flows.deploy("f", node("in", "mqtt_in", ["show", "log"], topic="in"), node("show", "debug"),
+                 node("log", "log"))
     client = flows.weir.mqtt()
     client.publish_all("in", [*range(1100), "x" * 100_000], qos=1)
     wait_until(lambda: flows.counters("f", "log")["out"] == 1101)

@@ -86,8 +86,8 @@ static void ask(struct visit *visit, struct bytes key)
 static bool may_switch(struct visit *visit)
 {
     struct shelf *shelf = visit_shelf(visit);
-    for (char i = 0; i < MOST_SWITCHES; i++) {
-        struct bytes key = {&i, 1};
+    for (int i = 0; i < MOST_SWITCHES; i++) {
+        struct bytes key = {&(char){(char)i}, 1};
         if (!shelf_find(shelf, key)) {
             shelf_put_value(shelf, key, NULL_VALUE, visit_now(visit) + PERIOD_MS);
             return true;
