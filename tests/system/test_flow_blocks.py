@@ -79,7 +79,8 @@ def test_switch_takes_the_first_case_or_all_or_else(shared, all, payload, ports)
 
 def test_change_sets_each_kind_of_value_in_order_and_removes_with_null(shared):
     block = change(payload__a__b={"const": [1, 2]}, payload__a__b__0={"expr": "upper(msg.topic)"},
-                   payload__gone=None, payload__text={"template": "{{msg.payload.a.b[1]}}/{{ msg.none }}/{{ msg.raw }}"},
+                   payload__gone=None,
+                   payload__text={"template": "{{msg.payload.a.b[1]}}/{{ msg.none }}/{{ msg.raw }}"},
                    payload__copy={"path": "msg.payload.a.b"}, payload__never__there={"const": None})
     assert through(shared, block, {"gone": 1}, topic="t", raw="{{ msg.topic }}") == [
         ("out", {"a": {"b": ["T", 2]}, "text": "2//{{ msg.topic }}", "copy": ["T", 2]})]
