@@ -46,7 +46,7 @@ static void aim(struct courier *courier, const struct object *target)
     const struct http_connection *endpoint = courier->config = load_config(courier->type, target, arena);
     struct destination to = {OUTBOX_UNLINKED, courier->type->kind, .action = BYTES("{}"),
                              .connector = target ? target->doc : BYTES("")};
-    if (resource_opts_load(UNDEFINED, arena, &to.options, &ignored) && courier->config) {
+    if (resource_opts_load(UNDEFINED, arena, &to.options, &ignored) && target && courier->config) {
         to.state = courier->type == &webhook_courier && !endpoint->active ? OUTBOX_STOPPED : OUTBOX_OPEN;
         to.connector_id = bytes_of(arena_printf(arena, "%s:%s", target->key.kind.data, target->key.id.data));
     }
