@@ -14,6 +14,7 @@
 
 enum {
     MOST_NESTING = 1000, /* blocks on the stack, in all the runs of one chain */
+    MOST_STEPS_OF_PARTS = 250000,
     MOST_MEMORY = 256 * MIB,
     MOST_LUA_MICROSECONDS = 2000000,
     PLACE_STRIDE = 618033,
@@ -106,6 +107,8 @@ static const char *reason_to_end(struct flow_run *run)
 {
     if (++run->steps > MOST_STEPS)
         return "the run has taken 10,000 steps";
+    if (++run->all_steps > MOST_STEPS_OF_PARTS)
+        return "the run's parts have taken 250,000 steps";
     if (nesting >= MOST_NESTING)
         return "the message has passed 1,000 blocks without waiting";
     if (run->arena->size + variables_garbage() + run->lineage.spent->output > MOST_MEMORY)

@@ -18,7 +18,8 @@ struct flow_run {
     struct bytes raw;
     struct value parsed;
 
-    uint32_t steps, events;
+    uint32_t steps; /* less those of a split's earlier parts */
+    uint32_t all_steps, events;
     int64_t microseconds; /* in Lua */
     bool has_ended;
 };

@@ -131,8 +131,8 @@ def test_a_watchdog_does_not_bark_for_heartbeats_that_wait_in_the_backlog(flows)
     with flows.weir.down("ruled"):
         end = time.monotonic() + 1.7
         wait_until(lambda: client.publish("in", "alive", qos=1) and time.monotonic() > end)
-    last_beat = time.monotonic()
-    client.publish("in", "alive", qos=1)
+        last_beat = time.monotonic()
+        client.publish("in", "alive", qos=1)
     assert [each["key"] for each in payloads(client, 2)] == ["dead", "alive"]
     assert time.monotonic() - last_beat > 1.49
 
@@ -188,6 +188,27 @@ def test_a_late_message_starts_nothing_and_is_kept_until_it_is_replayed(flows):
     assert (letter["action"], letter["row"]["ts"]) == ("flow:f:say", 1577836800000)
     flows.api.post("dead_letters/replay")
     assert client.receive().topic == "out"
+
+
+def test_a_message_without_a_topic_is_kept_until_its_flow_is_mended(flows):
+    flows.deploy("f", *chain(heard(), said("{{ msg.payload.to }}")))
+    client = listener(flows)
+    client.publish("in", 1, qos=1)
+    assert logged(flows, "f") == ["bad_topic"] and dead_letters(flows, 1)
+    flows.deploy("f", *chain(heard(), said()))
+    assert flows.counters("f", "say")["error"] == 1
+    flows.api.post("dead_letters/replay")
+    assert payloads(client, 1) == [1]
+
+
+def test_each_part_of_a_split_has_its_own_steps_up_to_a_total(flows):
+    flows.deploy("f", *chain(heard(), node("outer", "split"), node("inner", "split"),
+                             node("end", "debug", active=False)))
+    client = flows.weir.mqtt()
+    client.publish("in", [[0]] * 10_000)
+    wait_until(lambda: flows.counters("f", "end")["in"] == 10_000)
+    client.publish("in", [[0] * 10_000] * 26)
+    assert "250,000 steps" in flows.wait_entries("f", 1, "log")[0]["text"]
 
 
 def test_waiting_runs_pause_with_their_flow_and_are_dead_letters_once_their_block_goes(flows):

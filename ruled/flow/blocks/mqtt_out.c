@@ -122,6 +122,8 @@ static void run(struct visit *visit)
     if (is_done || !block_render(visit, own->topic, &topic))
         return;
     if (!complete_topic(visit->arena, broker, &topic, &err)) {
+        if (visit->run->lineage.durable && !block_handles_errors(visit->block))
+            block_bury(visit, err.message);
         block_fail(visit, "bad_topic", "%s", err.message);
     } else if (block_is_tested(visit)) {
         block_would_send(visit, OBJECT(visit->arena, {"broker", value_text(own->broker)},

@@ -41,7 +41,9 @@ static void pass_parts(struct visit *visit, struct value whole, struct value sep
 {
     struct arena *arena = visit->arena;
     struct value id = value_copy(arena, value_text(id_text(visit->trail.key).text));
+    uint32_t steps = visit->run->steps;
     for (uint32_t i = 0; i < whole.len && !visit->run->has_ended; i++) {
+        visit->run->steps = steps;
         bool is_member = whole.type == VALUE_OBJECT;
         struct value parts =
             OBJECT(arena, {"id", id}, {"index", value_int(i)}, {"count", value_int(whole.len)},
