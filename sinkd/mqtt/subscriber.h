@@ -50,6 +50,6 @@ void subscriber_expect_echo(struct subscriber *subscriber, const struct mqtt_pub
 struct subscription *subscription_new(struct subscriber *subscriber, const struct mqtt_source *parameters,
                                       struct source *source, struct arena *arena);
 void subscription_renew(struct subscription *subscription); /* subscribes, if there is a connection */
-void subscription_commit(void *subscription, size_t count, uint64_t tag);
+void subscription_commit(void *state, size_t count, uint64_t tag);
 /* False if it leaves messages unacknowledged, so that the connection must end. */
 MUST_USE bool subscription_end(struct subscription *subscription);

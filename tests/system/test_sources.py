@@ -72,6 +72,30 @@ def test_nothing_is_acknowledged_before_it_is_committed(weir, start_mosquitto, t
     wait_until(lambda: "PUBACK from weir" in log.read_text())
 
 
+def test_qos_0_that_finds_no_room_is_dropped_and_counted(weir, mosquitto):
+    intake, writer = bridge_in(weir, mosquitto, select="n"), mosquitto.writer()
+    with weir.down("mqttd"):
+        writer.publish_all("far/a", [{"n": n, "text": "x" * 1_000_000} for n in range(8)])
+        wait_until(lambda: intake.metrics["dropped"] == 3)
+    wait_until(lambda: intake.metrics == {"matched": 8, "received": 5, "dropped": 3})
+
+
+def test_a_window_over_a_source_survives_a_crash_with_its_columns(weir, start_mosquitto, tmp_path):
+    log = tmp_path / "log"
+    mosquitto = start_mosquitto("log_type debug", f"log_dest file {log}")
+    weir.api.add_rule('SELECT count(*) AS n, collect(topic) AS topics FROM "$bridges/mqtt:in" '
+                      "GROUP BY countwindow(3)", republish("counted", qos=1))
+    bridge_in(weir, mosquitto)
+    writer, counted = mosquitto.writer(), weir.mqtt()
+    counted.subscribe("counted")
+    for n in range(2):
+        writer.publish(f"far/{n}", {"n": n}, qos=1)
+    wait_until(lambda: log.read_text().count("PUBACK from weir") == 2)
+    weir.restart("ruled")
+    writer.publish("far/2", {"n": 2}, qos=1)
+    assert json.loads(counted.receive().payload) == {"n": 3, "topics": ["far/0", "far/1", "far/2"]}
+
+
 def test_a_source_moves_to_the_next_worker_and_comes_back_after_its_broker(start_weir, mosquitto):
     weir = start_weir({"sinkd.connectors": ["none"], "sinkd.instances": [
         {"name": name, "connectors": ["in"]} for name in ("first", "second")]})

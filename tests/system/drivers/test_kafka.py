@@ -151,17 +151,20 @@ def test_a_consumer_gives_rules_and_streams_each_message_with_its_columns(stream
 def test_a_consumer_names_its_trouble_and_goes_on_after_it(weir, subject):
     kafka = subject.create().server
     wrong = subject.connector() | {"authentication": LOGIN | {"password": "wrong-word"}}
-    intake = Intake(weir, "kafka_consumer", wrong, {"topic": subject.name, **BRISK})
+    intake = Intake(weir, "kafka_consumer", wrong, {"topic": subject.name, **BRISK}, select="n")
     intake.wait_status("disconnected", "Authentication failed")
     kafka.stop()
     weir.api.put(f"connectors/{intake.id}", subject.plain)
     intake.wait_status("disconnected", "refused")
-    kafka.start().write(subject.name, [{"n": n, "text": "x" * 4000} for n in range(1100)], "-z", "gzip")
-    assert intake.receive_all(range(1100)) == list(range(1100))
+    with weir.down("mqttd"):  # more than the worker has room for
+        kafka.start().write(subject.name, [{"n": n, "text": "x" * 40_000} for n in range(300)], "-z", "gzip")
+        intake.wait_status(reason="mqttd is not running")
+    intake.listen()
+    assert intake.receive_all(range(300)) == list(range(300))
 
 
 def test_two_nodes_share_a_topic_and_one_dies_with_nothing_lost(start_weir, subject):
-    kafka, topic = subject.create(4).server, subject.name
+    topic = subject.create(4).name
     edge, first, second = start_weir(), start_weir(), start_weir()
     source = {"topic": topic, "group_id": topic, **BRISK}
     doomed, survivor = (Intake(node, "kafka_consumer", subject.plain, source) for node in (first, second))

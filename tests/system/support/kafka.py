@@ -15,6 +15,7 @@ from .server import output
 
 PRODUCE, SASL_HANDSHAKE, API_VERSIONS, SASL_AUTHENTICATE = 0, 17, 18, 36
 UNKNOWN_TOPIC, MESSAGE_TOO_LARGE, NOT_ENOUGH_REPLICAS, LOGIN_FAILED = 3, 10, 19, 58
+SASL_VERSIONS = (SASL_HANDSHAKE, 0, 1), (SASL_AUTHENTICATE, 0, 0)
 LOGIN = {"username": "weir", "password": "s3cret-word"}
 
 
@@ -125,7 +126,7 @@ class Visit:
         broker.sendall(framed(request))
         reply = read_frame(replies)
         if kind == API_VERSIONS and reply[4:6] == b"\0\0":
-            more = [struct.pack(">hhh", *each) for each in ((SASL_HANDSHAKE, 0, 1), (SASL_AUTHENTICATE, 0, 0))]
+            more = [struct.pack(">hhh", *each) for each in SASL_VERSIONS]
             if version >= 3:
                 return reply[:6] + bytes([reply[6] + 2]) + b"\0".join(more) + b"\0" + reply[7:]
             return reply[:9] + bytes([reply[9] + 2]) + b"".join(more) + reply[10:]
@@ -133,7 +134,7 @@ class Visit:
                                for port in (self.door.broker_port, self.door.port)))
 
     def run(self):
-        with suppress(OSError), self.client, self.door.tls.wrap_socket(self.client, server_side=True) as client:
+        with suppress(OSError), self.door.tls.wrap_socket(self.client, server_side=True) as client:
             with socket.create_connection((HOST, self.door.broker_port)) as broker:
                 with client.makefile("rb") as requests, broker.makefile("rb") as replies:
                     while True:
