@@ -6,7 +6,9 @@
 #include "common/log.h"
 #include "sinkd/kafka/handle.h"
 
-enum { READ_AHEAD_KIB = 16 * 1024, HEARTBEATS_IN_SESSION = 10, EVENTS_IN_TURN = 4096 };
+enum { HEARTBEATS_IN_SESSION = 10, EVENTS_IN_TURN = 4096 };
+/* Once it has read this far ahead the library rests for a second, so this is also the most in a second. */
+enum { READ_AHEAD_KIB = 64 * 1024, READ_AHEAD_MESSAGES = 300000 };
 
 /* Of a message that mqttd has not committed yet. */
 struct place {
@@ -185,6 +187,7 @@ static struct value settings_of(struct arena *arena, const struct kafka_source *
                   {"heartbeat.interval.ms", value_int(given->session_timeout.ms / HEARTBEATS_IN_SESSION)},
                   {"max.partition.fetch.bytes", value_int(given->max_batch_bytes.bytes)},
                   {"fetch.wait.max.ms", value_int(given->max_wait_time.ms)},
+                  {"queued.min.messages", value_int(READ_AHEAD_MESSAGES)},
                   {"queued.max.messages.kbytes", value_int(READ_AHEAD_KIB)});
 }
 
