@@ -185,7 +185,7 @@ bool series_commit(struct series *series, struct error *err)
 static const char *stamped(struct series *series, enum name_pattern pattern, int64_t *stamp)
 {
     const char *path = series->path, *name = strrchr(path, '/') + 1;
-    const char *at = pattern == STAMP_PREFIX ? name : strchrnul(name + 1, '.');
+    const char *at = pattern == STAMP_PREFIX ? name : strrchr(name + 1, '.') ?: strchr(name, '\0');
     for (;; ++*stamp) {
         const char *made = arena_printf(&series->arena,
                                         pattern == STAMP_PREFIX ? "%.*s%" PRId64 "-%s" : "%.*s-%" PRId64 "%s",

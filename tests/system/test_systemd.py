@@ -64,6 +64,14 @@ def test_rows_flow_through_the_sandboxed_daemons(host):
         wait_until(lambda: host.show(service, "ActiveState") == "inactive", f"{service} to stop cleanly")
 
 
+def test_a_file_sink_writes_inside_the_sandbox(host):
+    rule = {"id": "r", "sql": "SELECT * FROM s", "actions": [{"file": {"path": "day/out.log"}}]}
+    for path, body in ("/streams", {"sql": 'CREATE STREAM s () WITH (DATASOURCE="in")'}), ("/rules", rule):
+        assert host.curl(path, "--json", json.dumps(body))
+    host.run("mosquitto_pub", "-t", "in", "-q", "1", "-m", '{"n": 1}')
+    wait_until(lambda: host.run("cat", "/var/lib/weir/files/day/out.log", check=False) == '{"n":1}', "the row")
+
+
 def test_the_mqtt_port_stays_open_while_mqttd_is_stopped(host):
     host.run("systemctl", "stop", "weir-mqttd.service")
     host.run("mosquitto_pub", "-t", "in", "-q", "1", "-m", "waited")

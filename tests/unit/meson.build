@@ -26,6 +26,7 @@ unit_tests = {
   'mqtt_codec': proto,
   'mqttd_schedule': [common, declare_dependency(sources: files('../../mqttd/schedule.c'))],
   'network': common,
+  'pace': [common, declare_dependency(sources: files('../../ruled/outbox/pace.c'))],
   'packed': common,
   'template': common,
   'trie': common,

@@ -1,0 +1,39 @@
+#include "ruled/outbox/pace.h"
+
+#include "tests/unit/unit.h"
+
+static const int64_t start = 1000;
+
+START_TEST(a_target_that_delivers_little_never_holds_the_feed)
+{
+    struct pace pace = {0};
+    pace_earn(&pace, 100);
+    ck_assert_int_eq(pace_review(&pace, 4 * MIB, start), FOREVER);
+    ck_assert(!pace_holds_feed());
+}
+END_TEST
+
+START_TEST(a_quick_target_that_falls_silent_holds_the_feed_for_50_ms_at_most)
+{
+    struct pace pace = {0};
+    pace_earn(&pace, 10000000);
+    ck_assert_int_eq(pace_review(&pace, 4 * MIB, start), start + 50);
+    ck_assert_int_eq(pace_review(&pace, 4 * MIB, start + 20), start + 50);
+    ck_assert(pace_holds_feed());
+    ck_assert_int_eq(pace_review(&pace, 4 * MIB, start + 50), FOREVER);
+    ck_assert(!pace_holds_feed());
+}
+END_TEST
+
+START_TEST(neither_a_few_rows_nor_a_backlog_hold_the_feed)
+{
+    struct pace pace = {0};
+    pace_earn(&pace, 10000000);
+    pace_review(&pace, 4 * MIB, start);
+    ck_assert_int_eq(pace_review(&pace, KIB, start), FOREVER);
+    ck_assert_int_eq(pace_review(&pace, GIB, start), FOREVER);
+    ck_assert(!pace_holds_feed());
+}
+END_TEST
+
+RUN_TESTS(a_target_that_delivers_little_never_holds_the_feed, a_quick_target_that_falls_silent_holds_the_feed_for_50_ms_at_most, neither_a_few_rows_nor_a_backlog_hold_the_feed)
