@@ -1,8 +1,8 @@
 /* pace: holds the feed for a moment while a quick target catches up.
  *
- * Rules can make rows faster than any target takes them, and a row's way to disk and back costs ruled more than
- * a quick target needs for it. Each delivered row earns about that much waiting, so a slow or dead target holds
- * up nothing. */
+ * Rules can make rows faster than any target takes them, and a row's way to disk and back costs ruled more
+ * than a quick target needs for it. Each delivered row earns about that much waiting, so a slow or dead
+ * target holds up nothing. */
 #pragma once
 
 #include "common/fields.h"

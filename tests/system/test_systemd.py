@@ -69,7 +69,7 @@ def test_a_file_sink_writes_inside_the_sandbox(host):
     for path, body in ("/streams", {"sql": 'CREATE STREAM s () WITH (DATASOURCE="in")'}), ("/rules", rule):
         assert host.curl(path, "--json", json.dumps(body))
     host.run("mosquitto_pub", "-t", "in", "-q", "1", "-m", '{"n": 1}')
-    wait_until(lambda: host.run("cat", "/var/lib/weir/files/day/out.log", check=False) == '{"n":1}', "the row")
+    wait_until(lambda: host.run("cat", "/var/lib/weir/files/day/out.log", check=False) == '{"n":1}')
 
 
 def test_the_mqtt_port_stays_open_while_mqttd_is_stopped(host):

@@ -36,4 +36,6 @@ START_TEST(neither_a_few_rows_nor_a_backlog_hold_the_feed)
 }
 END_TEST
 
-RUN_TESTS(a_target_that_delivers_little_never_holds_the_feed, a_quick_target_that_falls_silent_holds_the_feed_for_50_ms_at_most, neither_a_few_rows_nor_a_backlog_hold_the_feed)
+RUN_TESTS(a_target_that_delivers_little_never_holds_the_feed,
+          a_quick_target_that_falls_silent_holds_the_feed_for_50_ms_at_most,
+          neither_a_few_rows_nor_a_backlog_hold_the_feed)

@@ -16,7 +16,7 @@ from support.streams import Sink
 
 PNG = b"\x89PNG\r\n\x1a\n"
 UNPACK = {"none": bytes, "gzip": gzip.decompress,
-          "zstd": lambda data: subprocess.run(["zstd", "-d"], input=data, capture_output=True, check=True).stdout}
+          "zstd": lambda data: subprocess.check_output(["zstd", "-d"], input=data)}
 
 
 def read(path, file_type="lines", compression="none"):
@@ -84,7 +84,8 @@ def test_a_file_is_whole_after_each_delivery_and_a_torn_tail_is_mended(weir, fil
     assert read(file, file_type, compression) == sent[:5]
 
     weir.kill("sinkd")
-    file.write_bytes(file.read_bytes().removesuffix(b"\n]\n") + (b'9,"cut\n' if file_type == "csv" else b'{"n":'))
+    torn = b'9,"cut\n' if file_type == "csv" else b'{"n":'
+    file.write_bytes(file.read_bytes().removesuffix(b"\n]\n") + torn)
     sink.write(*sent[5:])
     assert sink.files() == [file]
     assert read(file, file_type, compression) == sent
@@ -118,7 +119,7 @@ def test_files_roll_by_interval(weir):
     sink = Sink(weir, {"file": {"path": "out", "rollingInterval": "300ms", "checkInterval": 100,
                                 "rollingNamePattern": "prefix"}})
     sent = []
-    wait_until(lambda: sent.append({"n": len(sent)}) or len(sink.write(sent[-1]).files()) == 2, "a second file")
+    wait_until(lambda: sent.append({"n": len(sent)}) or len(sink.write(sent[-1]).files()) == 2, "a roll")
     first, second = (int(file.name.split("-")[0]) for file in sink.files())
     assert second - first >= 300
     assert [read(file) for file in sink.files()] == [sent[:-1], sent[-1:]]
@@ -133,7 +134,8 @@ def test_csv_cells_stay_under_their_names_and_are_never_formulas(weir):
 
 def test_fields_are_the_columns_and_an_array_is_a_record_for_each_row(weir):
     sink = Sink(weir, {"file": {"path": "out.csv", "fileType": "csv", "hasHeader": True, "fields": ["z", "a"],
-                                "sendSingle": False, "batchSize": 2}}).send({"a": 1, "z": 2, "x": 0}, {"a": 3})
+                                "sendSingle": False, "batchSize": 2}})
+    sink.send({"a": 1, "z": 2, "x": 0}, {"a": 3})
     wait_until(lambda: [file.read_text() for file in sink.files()] == ["z,a\n2,1\n,3\n"], "the records")
 
 
@@ -174,7 +176,7 @@ def test_settings_that_cannot_work_are_refused_by_name(streams, tmp_path):
     (files / "dangling").symlink_to(tmp_path / "new")
     streams.run('CREATE STREAM s () WITH (DATASOURCE="in")')
     for sink, named in [
-        *(({"file": {"path": path}}, "sinkd.directories") for path in (f"{tmp_path}/x", "link/x", "dangling")),
+        *(({"file": {"path": to}}, "sinkd.directories") for to in (f"{tmp_path}/x", "link/x", "dangling")),
         ({"image": {"path": "../run", "imageFormat": "png"}}, "sinkd.directories"),
         ({"file": {"path": "../x"}}, "path"),
         ({"file": {"path": "x", "rollingHook": "s3"}}, "rollingHook"),
@@ -183,7 +185,8 @@ def test_settings_that_cannot_work_are_refused_by_name(streams, tmp_path):
         ({"file": {"path": "x", "fileType": "json", "format": "delimited"}}, "format"),
         ({"image": {"path": "x"}}, "imageFormat"),
     ]:
-        assert named in streams.refusal("POST", "/rules", {"id": "r", "sql": "SELECT * FROM s", "actions": [sink]})
+        rule = {"id": "r", "sql": "SELECT * FROM s", "actions": [sink]}
+        assert named in streams.refusal("POST", "/rules", rule)
 
 
 def test_rows_wait_while_the_disk_is_full_and_the_file_stays_whole(make_weir):

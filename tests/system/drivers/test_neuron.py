@@ -1,7 +1,10 @@
 """The Neuron sink and source. The peer is a PAIR socket of libnng that listens, as Neuron's plugin does."""
-import ctypes
 import json
+import subprocess
+import sys
+import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from conformance import Conformance, Subject, rows
@@ -10,38 +13,41 @@ from support import HOST, free_port, wait_until
 from support.sources import Intake
 from support.streams import Sink
 
-nng = ctypes.CDLL("libnng.so.1")
-NONBLOCK = 2
+PROGRAM = Path(__file__).parents[1] / "support/nng_peer.py"
 
 
 class Peer:
     def __init__(self, url=None):
-        self.url, self.socket, self._received = url or f"tcp://{HOST}:{free_port()}", None, []
+        self.url, self.process, self._received = url or f"tcp://{HOST}:{free_port()}", None, []
 
     def start(self):
-        if not self.socket:
-            self.socket = ctypes.c_uint32()
-            assert nng.nng_pair0_open(ctypes.byref(self.socket)) == 0
-            assert nng.nng_socket_set_int(self.socket, b"recv-buffer", 4096) == 0
-            assert nng.nng_socket_set_ms(self.socket, b"send-timeout", 20000) == 0
-            assert nng.nng_listen(self.socket, self.url.encode(), None, 0) == 0
+        def collect(lines):
+            with lines:
+                for line in lines:
+                    self._received.append(json.loads(bytes.fromhex(line.decode())))
+
+        if not self.process:
+            self.process = subprocess.Popen([sys.executable, "-I", PROGRAM, self.url], stdin=subprocess.PIPE,
+                                            stdout=subprocess.PIPE)
+            assert self.process.stdout.readline() == b"listening\n"
+            threading.Thread(target=collect, args=[self.process.stdout], daemon=True).start()
         return self
 
     def close(self):
-        if self.socket:
-            nng.nng_close(self.socket)
-        self.socket = None
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            self.process.stdin.close()
+        self.process = None
 
     def send(self, *messages):
         for message in messages:
             data = message if isinstance(message, bytes) else json.dumps(message).encode()
-            assert nng.nng_send(self.socket, data, ctypes.c_size_t(len(data)), 0) == 0
+            self.process.stdin.write(data.hex().encode() + b"\n")
+        self.process.stdin.flush()
 
     def received(self):
-        data = ctypes.create_string_buffer(1 << 16)
-        while not nng.nng_recv(self.socket, data, ctypes.byref(size := ctypes.c_size_t(len(data))), NONBLOCK):
-            self._received.append(json.loads(data[:size.value]))
-        return self._received
+        return list(self._received)
 
     def wait_for(self, count):
         wait_until(lambda: len(self.received()) >= count, f"{count} messages")
@@ -87,7 +93,8 @@ class TestNeuron(Conformance):
 
 
 def test_each_row_is_a_command_with_the_listed_tags_that_it_has(weir, peer):
-    sink = Sink(weir, {"neuron": {"url": peer.url, "nodeName": "{{.plc}}", "groupName": "g", "tags": ["b", "a"]}})
+    sink = Sink(weir, {"neuron": {"url": peer.url, "nodeName": "{{.plc}}", "groupName": "g",
+                                  "tags": ["b", "a"]}})
     sink.send({"plc": "p1", "a": 1.5, "b": "x\ny", "c": 0}, {"plc": "p2"}, {"plc": "p3", "a": True})
     assert peer.wait_for(2) == [
         {"group_name": "g", "node_name": "p1",

@@ -25,8 +25,8 @@ class List(Subject):
     kind, keeps_order, bad_reason = "redis", True, "has no value"
 
     def connector(self, **login):
-        return {"parameters": {"server": f"{HOST}:{self.server.tls_port}", "password": "open sesame", **login},
-                **self.trusting()}
+        server = {"server": f"{HOST}:{self.server.tls_port}", "password": "open sesame"}
+        return {"parameters": server | login, **self.trusting()}
 
     def trusting(self, authority="ca"):
         pki = self.server.pki

@@ -35,7 +35,7 @@ def cut_power(weir, dice=None):
 
 
 def use_small_disk(weir, megabytes, directory=None):
-    """Puts a directory, by default the data, on a tmpfs that only Weir sees. Returns the test's path to it."""
+    """Puts a directory, by default the data, on a tmpfs that only Weir sees. Returns a way to reach it."""
     directory = directory or weir.data_dir
     unshare = ["unshare", "--map-root-user", "--mount"]
     if subprocess.run([*unshare, "true"]).returncode:
