@@ -26,7 +26,7 @@ channel = declare_dependency(
   ),
 )
 
-sql = declare_dependency(
+sql_driver = declare_dependency(
   link_with: static_library('sql',
     files(
       '../sql/backend.c',
@@ -59,17 +59,17 @@ drivers = {
   'kafka': [dependency('rdkafka'), declare_dependency(sources: files(
     '../kafka/consumer.c', '../kafka/handle.c', '../kafka/message.c', '../kafka/producer.c'))],
   'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
-  'mssql': [sql, cc.find_library('sybdb'), declare_dependency(sources: files('../sql/mssql_link.c'))],
-  'mysql': [sql, dependency('libmariadb', include_type: 'system')],
+  'mssql': [sql_driver, cc.find_library('sybdb'), declare_dependency(sources: files('../sql/mssql_link.c'))],
+  'mysql': [sql_driver, dependency('libmariadb', include_type: 'system')],
   'neuron': [cc.find_library('nng')],
   'opentsdb': [http_database],
-  'oracle': [sql, dependency('odbc'), declare_dependency(sources: files('../sql/odbc_link.c'))],
-  'pgsql': [sql, dependency('libpq', include_type: 'system'), declare_dependency(sources: files('../sql/pgsql_link.c'))],
+  'oracle': [sql_driver, dependency('odbc'), declare_dependency(sources: files('../sql/odbc_link.c'))],
+  'pgsql': [sql_driver, dependency('libpq', include_type: 'system'), declare_dependency(sources: files('../sql/pgsql_link.c'))],
   'pulsar': [http_database],
   'rabbitmq': [channel, dependency('librabbitmq'), declare_dependency(sources: files('../amqp/consumer.c', '../amqp/session.c'))],
   'redis': [channel, dependency('hiredis'), declare_dependency(
     sources: files('../redis/script.c', '../redis/server.c', '../redis/survey.c', '../redis/topology.c'))],
-  'sqlite': [sql, dependency('sqlite3')],
+  'sqlite': [sql_driver, dependency('sqlite3')],
 }
 
 foreach name, needs : drivers
