@@ -11,6 +11,7 @@ struct command {
 };
 
 extern const struct command run_command, settings_command, keygen_command, import_command;
+extern const struct command health_command;
 
 /* Says how the command is used, on standard error, and returns EXIT_USAGE. */
 int command_misused(const struct command *command);

@@ -4,7 +4,7 @@
 #include "ctl/command.h"
 
 static const struct command *const commands[] = {
-    &run_command, &settings_command, &keygen_command, &import_command, NULL,
+    &run_command, &settings_command, &keygen_command, &import_command, &health_command, NULL,
 };
 
 static void print_overview(FILE *out)

@@ -1,6 +1,7 @@
 executable('weir',
   files(
     'child.c',
+    'health.c',
     'import.c',
     'import/hocon.c',
     'import/lines.c',

@@ -3,12 +3,14 @@
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <dlfcn.h>
+#include <errno.h>
+#include <unistd.h>
 
 #include "common/file.h"
 #include "common/json.h"
 #include "common/settings.h"
 
-enum { CONNECT_SECONDS = 10, ANSWER_SECONDS = 90 };
+enum { CONNECT_SECONDS = 10, ANSWER_MS = 90000 };
 
 #define CURL_FUNCTIONS(X) \
     X(easy_init)          \
@@ -40,6 +42,15 @@ bool rest_take_option(struct rest_options *options, int option)
     return slot;
 }
 
+const char *rest_find_config(const char *given)
+{
+    static const char installed[] = "/etc/weir/weir.toml";
+    const char *named = given ?: getenv("WEIR_CONFIG");
+    if (named && *named)
+        return named;
+    return access(installed, F_OK) == 0 || errno == EACCES ? installed : NULL;
+}
+
 static bool load_curl(struct error *err)
 {
     void *library = dlopen("libcurl.so.4", RTLD_NOW);
@@ -65,7 +76,7 @@ static bool read_key(struct arena *arena, const char *file, const char *data_dir
 {
     *key = file ? BYTES("") : bytes_trim(bytes_of(getenv("WEIR_API_KEY")));
     if (!key->len && !file_read(arena, file ?: arena_printf(arena, "%s/api.key", data_dir), key, err))
-        return error_prefix(err, "no API key; set WEIR_API_KEY, or give --config or --key-file");
+        return error_prefix(err, "no API key; use sudo, set WEIR_API_KEY, or give --config or --key-file");
     *key = bytes_trim(json_trim(*key));
     return (key->len && !memchr(key->data, '\n', key->len) && !memchr(key->data, '\r', key->len)) ||
            error_set(err, ERR_INVALID, "the API key must be one line");
@@ -79,13 +90,13 @@ static size_t on_received(char *data, size_t size, size_t count, void *received)
 
 static void set_up(struct rest *rest, struct bytes key, const char *ca_file)
 {
-    rest->headers = curl.slist_append(curl.slist_append(NULL, "Content-Type: application/json"),
-                                      arena_printf(&rest->arena, "Authorization: Bearer %.*s", SHOW(key)));
+    rest->headers = curl.slist_append(NULL, "Content-Type: application/json");
+    if (key.len)
+        curl.slist_append(rest->headers, arena_printf(&rest->arena, "Authorization: Bearer %.*s", SHOW(key)));
     curl.easy_setopt(rest->handle, CURLOPT_HTTPHEADER, rest->headers);
     curl.easy_setopt(rest->handle, CURLOPT_PROTOCOLS_STR, "http,https");
     curl.easy_setopt(rest->handle, CURLOPT_PROXY, ""); /* the key goes to Weir alone */
     curl.easy_setopt(rest->handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    curl.easy_setopt(rest->handle, CURLOPT_TIMEOUT, (long)ANSWER_SECONDS);
     curl.easy_setopt(rest->handle, CURLOPT_WRITEFUNCTION, on_received);
     curl.easy_setopt(rest->handle, CURLOPT_WRITEDATA, &rest->received);
     curl.easy_setopt(rest->handle, CURLOPT_ERRORBUFFER, rest->trouble);
@@ -96,10 +107,11 @@ static void set_up(struct rest *rest, struct bytes key, const char *ca_file)
 struct rest *rest_open(const struct rest_options *options, struct error *err)
 {
     AUTO(rest) rest = NEW(rest);
-    const struct settings *settings = settings_load(&rest->arena, options->config, err);
-    struct bytes key;
-    if (!settings || !read_key(&rest->arena, options->key_file, settings->node.data_dir, &key, err) ||
-        !load_curl(err))
+    const struct settings *settings = settings_load(&rest->arena, rest_find_config(options->config), err);
+    struct bytes key = {0};
+    if (!settings || !load_curl(err) ||
+        (!options->is_keyless &&
+         !read_key(&rest->arena, options->key_file, settings->node.data_dir, &key, err)))
         return NULL;
     struct bytes url = bytes_of(options->url ?: url_of(&rest->arena, &settings->listeners.api));
     rest->url =
@@ -110,6 +122,10 @@ struct rest *rest_open(const struct rest_options *options, struct error *err)
         return NULL;
     }
     set_up(rest, key, options->ca_file ?: settings->listeners.api.cert_file);
+    curl.easy_setopt(rest->handle, CURLOPT_TIMEOUT_MS, (long)(options->patience_ms ?: ANSWER_MS));
+    /* A certificate does not name loopback. That it is the settings' own is proof enough. */
+    if (!options->url && !options->ca_file)
+        curl.easy_setopt(rest->handle, CURLOPT_SSL_VERIFYHOST, 0L);
     return TAKE(rest);
 }
 
@@ -130,11 +146,14 @@ static bool read_answer(struct rest *rest, struct arena *arena, struct value *an
 {
     long status = 0;
     curl.easy_getinfo(rest->handle, CURLINFO_RESPONSE_CODE, &status);
-    *answer = UNDEFINED;
-    if (status != 204 && !json_parse(arena, buffer_bytes(&rest->received), answer, err))
+    const char *type = NULL;
+    curl.easy_getinfo(rest->handle, CURLINFO_CONTENT_TYPE, &type);
+    bool is_text = bytes_start(bytes_of(type), BYTES("text/plain"));
+    *answer = is_text ? value_string(arena_copy(arena, buffer_bytes(&rest->received))) : UNDEFINED;
+    if (status != 204 && !is_text && !json_parse(arena, buffer_bytes(&rest->received), answer, err))
         return error_set(err, ERR_INVALID, "%s answered %ld without JSON; is it Weir's API?", rest->url,
                          status);
-    struct bytes message = value_bytes(value_get(*answer, "message"));
+    struct bytes message = value_bytes(is_text ? *answer : value_get(*answer, "message"));
     if (!message.data)
         message = value_bytes(value_get(*answer, "error"));
     return status / 100 == 2 ||

@@ -9,7 +9,12 @@
 /* Each may be NULL. What is not given is found from the settings in .config. */
 struct rest_options {
     const char *config, *url, *key_file, *ca_file;
+    bool is_keyless;     /* for routes that anyone may call */
+    int64_t patience_ms; /* for each answer; 0 gives the default */
 };
+
+/* The settings' file: `given`, else WEIR_CONFIG, else an installed Weir's if there is one, else NULL. */
+const char *rest_find_config(const char *given);
 
 /* Rows for a command's getopt_long() table, and lines for its --help. */
 #define REST_OPTIONS                                                                 \
@@ -19,7 +24,7 @@ struct rest_options {
         "ca-file", required_argument, NULL, 'A'                                      \
     }
 #define REST_HELP                                                                                  \
-    "  --config FILE    The running Weir's settings, which say where its API and its key are.\n"   \
+    "  --config FILE    Weir's settings. By default WEIR_CONFIG, or /etc/weir/weir.toml.\n"        \
     "  --url URL        The API's address instead, as in https://host:18083.\n"                    \
     "  --key-file FILE  The API key. By default WEIR_API_KEY, or api.key in the data directory.\n" \
     "  --ca-file FILE   Who may certify the API, in PEM.\n"

@@ -13,7 +13,7 @@ static int run(int argc, char **argv)
         {"check-config", no_argument, NULL, 'k'},
         {0},
     };
-    const char *config = NULL;
+    const char *config = getenv("WEIR_CONFIG");
     bool check_only = false;
     for (int option; (option = getopt_long(argc, argv, "c:", options, NULL)) != -1;) {
         if (option == 'c')
@@ -44,7 +44,8 @@ const struct command run_command = {
     .name = "run",
     .arguments = "[--config FILE] [--check-config]",
     .summary = "Run all four daemons in the foreground, and restart any that dies.",
-    .details = "  --config FILE    The settings, in TOML. Without it the defaults apply.\n"
+    .details = "  --config FILE    The settings, in TOML. By default WEIR_CONFIG; with neither, the defaults "
+               "apply.\n"
                "  --check-config   Print ok, or what is wrong with the file, and start nothing.\n"
                "\n"
                "WEIR_API_KEY sets the first API key. SIGINT or SIGTERM stops the daemons in order.\n"
