@@ -12,7 +12,7 @@ RUN install -d -m 700 -o weir -g weir /var/lib/weir
 USER weir
 VOLUME /var/lib/weir
 # Ports reach the outside only where they are published.
-ENV WEIR_LISTENERS_API_BIND=0.0.0.0:18083
+ENV WEIR_CONFIG=/etc/weir/weir.toml WEIR_LISTENERS_API_BIND=0.0.0.0:18083
 EXPOSE 1883 18083
 HEALTHCHECK --interval=10s --start-period=30s CMD ["weir", "health"]
-ENTRYPOINT ["weir", "run", "--config", "/etc/weir/weir.toml"]
+ENTRYPOINT ["weir", "run"]

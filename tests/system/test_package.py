@@ -121,7 +121,7 @@ def test_the_containers_command_is_a_good_process_1(host, cleanup, tmp_path):
     host.run("sh", "-c", 'cat >/etc/weir/objects.json; rm -r "$0"/*', instruction("VOLUME"), input=exported)
 
     user = ["setpriv", "--reuid", instruction("USER"), "--regid", instruction("USER"), "--clear-groups",
-            "env", "-i", "PATH=/usr/bin", instruction("ENV"), f"WEIR_API_KEY={host.api.key}",
+            "env", "-i", "PATH=/usr/bin", *instruction("ENV").split(), f"WEIR_API_KEY={host.api.key}",
             "WEIR_SINKD_WORKERS=2"]
     health = [*host.entry, *user, *json.loads(instruction("HEALTHCHECK").partition("CMD")[2])]
     confine = ('mount --bind "$0" "$0"; for each in /usr /etc /var; do mount -o remount,bind,ro $each; done; '
