@@ -4,6 +4,7 @@
 #include "proto/kinds/elasticsearch.h"
 #include "proto/kinds/file.h"
 #include "proto/kinds/http.h"
+#include "proto/kinds/http_sql.h"
 #include "proto/kinds/influxdb.h"
 #include "proto/kinds/iotdb.h"
 #include "proto/kinds/kafka.h"
@@ -19,8 +20,10 @@
 /* clang-format off */
 const struct kind *const kinds[] = {
     &alloydb_kind.kind,
+    &clickhouse_kind,
     &cockroachdb_kind.kind,
     &console_kind,
+    &couchbase_kind,
     &datalayers_kind,
     &doris_kind.kind,
     &elasticsearch_kind,
@@ -45,6 +48,7 @@ const struct kind *const kinds[] = {
     &redis_kind,
     &redshift_kind.kind,
     &sqlite_kind.kind,
+    &tdengine_kind,
     &timestream_kind,
     NULL,
 };

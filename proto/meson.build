@@ -16,6 +16,7 @@ proto = declare_dependency(
       'kinds/file.c',
       'kinds/http.c',
       'kinds/http_database.c',
+      'kinds/http_sql.c',
       'kinds/influxdb.c',
       'kinds/iotdb.c',
       'kinds/mongodb.c',

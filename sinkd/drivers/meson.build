@@ -12,7 +12,7 @@ http_client = declare_dependency(
 http_database = declare_dependency(
   dependencies: [http_client, dependency('libxxhash')],
   link_with: static_library('http_database',
-    files('../http/database.c', '../http/database_helpers.c', '../http/points.c'),
+    files('../http/database.c', '../http/database_helpers.c', '../http/points.c', '../http/tuple.c'),
     implicit_include_directories: false,
     dependencies: [headers, http_client],
   ),
@@ -46,7 +46,9 @@ sql_driver = declare_dependency(
 # One module a file, NAME.c, with the libraries that only it needs.
 drivers = {
   'call': [http_client, dependency('libcrypto')],
+  'clickhouse': [http_database],
   'console': [],
+  'couchbase': [http_database],
   'datalayers': [http_database],
   'elasticsearch': [http_database],
   'file': [compression, declare_dependency(sources: files('../files/disk.c', '../files/note.c', '../files/series.c')), dependency('libsodium')],
@@ -70,6 +72,7 @@ drivers = {
   'redis': [channel, dependency('hiredis'), declare_dependency(
     sources: files('../redis/script.c', '../redis/server.c', '../redis/survey.c', '../redis/topology.c'))],
   'sqlite': [sql_driver, dependency('sqlite3')],
+  'tdengine': [http_database],
 }
 
 foreach name, needs : drivers

@@ -23,7 +23,8 @@ class ClickHouse(Server):
                 <privateKeyFile>{self.dir}/server.key</privateKeyFile>
                 <verificationMode>none</verificationMode>
             </server></openSSL>
-            <path>{self.dir}/</path><mark_cache_size>5368709120</mark_cache_size>
+            <path>{self.dir}/</path><default_database>default</default_database>
+            <mark_cache_size>5368709120</mark_cache_size>
             <users_config>config.xml</users_config><default_profile>default</default_profile>
             <profiles><default/></profiles><quotas><default/></quotas>
             <users><{USER}>

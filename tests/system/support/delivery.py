@@ -28,7 +28,8 @@ class Pipeline:
         def is_settled():
             metrics = self.metrics
             return (metrics["success"], metrics["failed"]) == (success, failed)
-        wait_until(is_settled, lambda: f"{success} delivered and {failed} failed, not {self.metrics}")
+        wait_until(is_settled, lambda: f"{success} delivered and {failed} failed, not {self.metrics}: "
+                   f"{self.weir.api.get(f'actions/{self.action}').get('status_reason')}")
 
     def dead_letters(self, count):
         def listed():

@@ -1,0 +1,190 @@
+"""TDengine, IoTDB, Couchbase and Pulsar, against the fakes of support/http_fakes.py."""
+import json
+import os
+
+import pytest
+from conformance import TOGETHER, Conformance, Subject, rows, wait_stored
+
+from support import http_fakes
+from support.delivery import Pipeline
+from support.http_fakes import PASSWORD, USER, as_json
+from support.server import CONDA, output
+
+TDENGINE_CLIENT = """
+const [url, user, passwd, ...statements] = process.argv.slice(1);
+const cursor = require("@tdengine/rest").connect({url, user, passwd}).cursor();
+(async () => {
+    for (const sql of statements) {
+        const result = await cursor.query(sql);
+        console.log(`${result.getErrCode()} ${result.getErrStr() ?? result.getAffectRows()}`);
+    }
+})();
+"""
+
+
+class Faked(Subject):
+    deduplicates, table = True, dict
+
+    def login(self, password):
+        return {"username": USER, "password": password}
+
+    def connector(self):
+        return {"server": self.server.address, **self.login(PASSWORD), **self.trusting()}
+
+    def create(self):
+        self.server.tables[self.name] = self.table()
+        return self
+
+    def stored(self):
+        with self.server.lock:
+            return list(self.server.tables[self.name].values())
+
+    def mistakes(self):
+        return [(self.login("wrong"), self.login_reason), *self.tls_mistakes()]
+
+    def attach_with(self, weir, name="out", **parameters):
+        return Pipeline(weir, self.kind, self.connector(), self.parameters() | parameters, name=name)
+
+
+class FakedConformance(Conformance):
+    @pytest.fixture
+    def subject(self, cleanup, pki):
+        server = self.fake(pki)
+        cleanup.callback(server.close)
+        return self.subject_type(server)
+
+    def test_no_failure_inside_a_200_counts_as_delivered(self, weir, subject):
+        subject.server.failures += [as_json(self.failure), as_json({}), (200, {}, b"<html>"), 200]
+        subject.create().attach(weir, **TOGETHER).send(*rows(range(10))).wait_settled(10)
+        assert not subject.server.failures
+        wait_stored(subject, rows(range(10)))
+
+
+class TDengineTable(Faked):
+    kind, login_reason = "tdengine", "Authentication failure"
+    bad_reason, missing_reason = "invalid int data", "Table does not exist"
+
+    def parameters(self):
+        return {"database": "plant",
+                "sql": f"insert into {self.name} VALUES (${{timestamp_ns}}, ${{n}}, ${{text}});"}
+
+
+class TestTDengine(FakedConformance):
+    fake, subject_type = http_fakes.TDengine, TDengineTable
+    failure = {"code": 0x000B, "desc": "Unable to establish connection"}
+
+    def test_a_table_that_a_row_names_is_quoted_or_refused(self, weir, subject):
+        sql = f"INSERT INTO d_${{id}} USING {subject.name} TAGS ('${{id}}') VALUES (${{timestamp}}, 1, NULL)"
+        subject.create().attach_with(weir, sql=sql).send(
+            {"id": "a b"}, {"id": "x` VALUES (1, 2, 3) `y"}, {"id": "other.t"}, {}).wait_settled(1, failed=3)
+        assert set(subject.server.tables) == {subject.name, "d_a b"}
+
+    @pytest.mark.npm
+    def test_the_vendors_client_works_against_the_same_fake(self, subject):
+        statements = ["SELECT SERVER_VERSION()",
+                      rf"INSERT INTO {subject.create().name} VALUES (1, 2, 'it\'s')",
+                      "INSERT INTO absent VALUES (1, 2, NULL)"]
+        said = output("node", "-e", TDENGINE_CLIENT, f"https://{subject.server.address}/rest/sql/plant", USER,
+                      PASSWORD, *statements, cwd=CONDA / "npm",
+                      env=os.environ | {"NODE_EXTRA_CA_CERTS": str(subject.server.pki / "ca.pem")})
+        assert said.decode().splitlines() == ["0 1", "0 1", "9731 Table does not exist"]
+        assert subject.stored() == [{"n": 2, "text": "it's"}]
+
+    def test_a_batch_is_cut_to_the_longest_statement(self, weir, subject):
+        sent = [{"n": n, "text": "'" * 60_000} for n in range(10)]
+        subject.create().attach(weir, **TOGETHER).send(*sent).wait_settled(10)
+        wait_stored(subject, sent)
+
+
+class IoTDbDevice(Faked):
+    kind, login_reason = "iotdb", "WRONG_LOGIN_PASSWORD"
+    bad_reason, missing_reason = "does not fit INT32", "Database is not set"
+
+    def login(self, password):
+        return {"authentication": super().login(password)}
+
+    def parameters(self):
+        return {"device_id": f"root.{self.name}.${{n}}",
+                "data": [{"measurement": "n", "data_type": "int32", "value": "${n}"},
+                         {"measurement": "text", "data_type": "text", "value": "${text}"}]}
+
+
+class TestIoTDb(FakedConformance):
+    fake, subject_type = http_fakes.IoTDb, IoTDbDevice
+    failure = {"code": 606, "message": "System rejected over 1000ms"}
+
+    def test_names_are_quoted_and_each_time_makes_a_record(self, weir, subject):
+        data = [{"measurement": "${name}", "data_type": "double", "value": "${v}", "timestamp": "${at}"},
+                {"measurement": "absent", "data_type": "text", "value": "${absent}"},
+                {"measurement": "on", "data_type": "boolean", "value": "true", "timestamp": "5"}]
+        subject.create().attach_with(weir, device_id=f"root.{subject.name}.d_${{id}}", data=data).send(
+            {"id": "a.`b", "name": "x.*", "v": "1.5", "at": 4}).wait_settled(1)
+        device = f"root.{subject.name}.`d_a.``b`"
+        assert subject.server.tables[subject.name] == {(device, 4): {"`x.*`": 1.5}, (device, 5): {"on": True}}
+
+    def test_a_row_of_another_type_than_its_series_fails_alone(self, weir, subject):
+        subject.server.types[f"root.{subject.name}.`4`", "n"] = "TEXT"
+        subject.create().attach(weir, **TOGETHER).send(*rows(range(10))).wait_settled(9, failed=1)
+        wait_stored(subject, rows(n for n in range(10) if n != 4))
+
+
+class Bucket(Faked):
+    kind, login_reason = "couchbase", "Authentication Failed"
+    bad_reason, missing_reason = "non-string key", "Keyspace not found"
+
+    def parameters(self):
+        return {"sql": f"UPSERT INTO {self.name} (KEY, VALUE) VALUES (${{idempotency_key}}, ${{.}})"}
+
+    def bad_row(self, n):
+        return {"idempotency_key": n}
+
+
+class TestCouchbase(FakedConformance):
+    fake, subject_type = http_fakes.Couchbase, Bucket
+    failure = {"status": "timeout", "errors": [{"code": 1080, "msg": "Timeout 1s exceeded"}]}
+
+    def test_a_duplicate_key_rejects_a_row_unless_it_is_the_rows_own(self, weir, subject):
+        sql = f"INSERT INTO {subject.create().name} (KEY, VALUE) VALUES (KEY, ${{.}})"
+        subject.attach_with(weir, sql=sql.replace("(KEY, $", "('k${n}', $")).send(
+            *rows([1, 1, 2])).wait_settled(2, failed=1)
+        subject.server.failures.append(subject.server.error(12009, "Duplicate Key"))
+        subject.attach_with(weir, "own", sql=sql.replace("(KEY, $", "(${idempotency_key}, $")).send(
+            *rows([3])).wait_settled(1)
+        assert list(subject.server.tables[subject.name]) == ["k1", "k2"]
+
+
+class Topic(Faked):
+    kind, login_reason, deduplicates, table = "pulsar", "Authentication required", False, list
+    bad_reason, missing_reason = "not UTF-8", "Topic not exist"
+
+    def login(self, password):
+        return {"authentication": {"jwt": password}}
+
+    def parameters(self):
+        return {"pulsar_topic": f"persistent://public/default/{self.name}", "message": {"key": "${key}"}}
+
+    def attach(self, weir, mistake=None, **resource_opts):
+        return Pipeline(weir, self.kind, self.connector() | (mistake or {}), self.parameters(),
+                        select="n, text, base64_decode(coalesce(key, '')) AS key", **resource_opts)
+
+    def bad_row(self, n):
+        return {"key": "/w=="}
+
+    def stored(self):
+        payloads = (json.loads(message["payload"]) for message in list(self.server.tables[self.name]))
+        return [{"n": payload["n"], "text": payload["text"]} for payload in payloads]
+
+
+class TestPulsar(FakedConformance):
+    fake, subject_type = http_fakes.Pulsar, Topic
+    failure = {"messagePublishResults": [{"errorCode": 2, "errorMsg": "Topic is fenced"}] * 10}
+
+    def test_only_a_message_that_failed_is_sent_again(self, weir, subject):
+        subject.server.refused.add("4")
+        parameters = {"pulsar_topic": subject.create().name, "message": {"value": "${n}"}}
+        Pipeline(weir, "pulsar", subject.connector(), parameters, **TOGETHER).send(
+            *rows(range(10))).wait_settled(10)
+        messages = subject.server.tables[subject.name]
+        assert "".join(message["payload"] for message in messages) == "0123567894"
+        assert {message["key"] for message in messages} == {"out-device"}
+        assert len({message["properties"]["idempotency_key"] for message in messages}) == 10
