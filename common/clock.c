@@ -22,6 +22,16 @@ int64_t clock_wall(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+int64_t clock_wall_roughly(void)
+{
+    return read_clock(CLOCK_REALTIME_COARSE);
+}
+
+int64_t clock_monotonic_roughly(void)
+{
+    return read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
 int64_t clock_steady(void)
 {
     return read_clock(CLOCK_MONOTONIC) + steady_offset;

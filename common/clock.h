@@ -10,6 +10,10 @@ int64_t clock_wall(void);
  * a stored reading still means something after a restart. */
 int64_t clock_steady(void);
 
+/* These are a few milliseconds behind and much quicker to read: for what is asked of each message. */
+int64_t clock_wall_roughly(void);
+int64_t clock_monotonic_roughly(void); /* from no particular start, as libuv's */
+
 struct time_text {
     char text[40];
 };

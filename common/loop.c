@@ -1,5 +1,7 @@
 #include "common/loop.h"
 
+#include "common/clock.h"
+
 static struct list deferred;
 
 void loop_defer(struct task *task)
@@ -42,7 +44,7 @@ void timer_start(struct timer *timer, int64_t delay_ms)
 
 int64_t loop_turn_ms(void)
 {
-    return (int64_t)(uv_hrtime() / 1000000 - uv_now(uv_default_loop()));
+    return clock_monotonic_roughly() - (int64_t)uv_now(uv_default_loop());
 }
 
 static void free_handle(uv_handle_t *handle)

@@ -28,7 +28,7 @@ void timer_start(struct timer *timer, int64_t delay_ms); /* fires once; replaces
 void timer_stop(struct timer *timer);
 bool timer_is_running(const struct timer *timer);
 
-int64_t loop_turn_ms(void); /* since the loop last looked for input */
+int64_t loop_turn_ms(void); /* roughly, since the loop last looked for input */
 
 void loop_close_and_free(void *handle); /* any libuv handle that was allocated by itself */
 

@@ -1,13 +1,25 @@
 #include "proto/message.h"
 
 #include <endian.h>
-#include <sodium.h>
+
+/* Every run of a flow spells its id, so this makes eight digits at once, each in a byte of the word. */
+static uint64_t hex_digits(uint32_t number)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word = number;
+    word = (word | word << 16) & 0x0000ffff0000ffff;
+    word = (word | word << 8) & 0x00ff00ff00ff00ff;
+    word = (word | word << 4) & 0xf * ones;
+    uint64_t are_letters = (word + 6 * ones) >> 4 & ones;
+    return htobe64(word + '0' * ones + are_letters * ('a' - '0' - 10));
+}
 
 struct id_text id_text(struct id id)
 {
-    struct id_text out;
-    uint64_t big_endian[] = {htobe64(id.high), htobe64(id.low)};
-    sodium_bin2hex(out.text, sizeof(out.text), (const uint8_t *)big_endian, sizeof(big_endian));
+    struct id_text out = {0};
+    const uint64_t digits[] = {hex_digits(id.high >> 32), hex_digits((uint32_t)id.high),
+                               hex_digits(id.low >> 32), hex_digits((uint32_t)id.low)};
+    memcpy(out.text, digits, sizeof(digits));
     return out;
 }
 

@@ -22,6 +22,19 @@ static struct bytes copy(struct arena *arena, std::string_view text)
     return arena_copy(arena, {text.data(), text.size()});
 }
 
+/* The DOM's strings end in a NUL and have padding behind them, so a short one is copied without a call. */
+static struct bytes copy_padded(struct arena *arena, std::string_view text)
+{
+    const size_t word = 8;
+    if (text.size() >= 2 * word)
+        return copy(arena, text);
+    bool is_longer = text.size() >= word;
+    char *room = static_cast<char *>(arena_alloc(arena, word + is_longer * word));
+    memcpy(room, text.data(), word);
+    memcpy(room + is_longer * word, text.data() + is_longer * word, word);
+    return {room, text.size()};
+}
+
 /* The DOM's own count stops at 24 bits. */
 template <typename Container> static size_t count(Container container)
 {
@@ -34,28 +47,18 @@ template <typename Container> static size_t count(Container container)
     return size;
 }
 
-[[gnu::flatten]] static struct value convert(struct arena *arena, dom::element element)
+static struct value convert_object(struct arena *arena, dom::object object);
+static struct value convert_array(struct arena *arena, dom::array array);
+
+static inline struct value convert(struct arena *arena, dom::element element)
 {
     switch (element.type()) {
-    case dom::element_type::OBJECT: {
-        dom::object object = element.get_object().value_unsafe();
-        auto *members =
-            static_cast<struct member *>(arena_alloc(arena, count(object) * sizeof(struct member)));
-        size_t len = 0;
-        for (auto [key, child] : object)
-            members[len++] = {copy(arena, key), convert(arena, child)};
-        return value_object_merged(members, len);
-    }
-    case dom::element_type::ARRAY: {
-        dom::array array = element.get_array().value_unsafe();
-        auto *items = static_cast<struct value *>(arena_alloc(arena, count(array) * sizeof(struct value)));
-        size_t len = 0;
-        for (dom::element child : array)
-            items[len++] = convert(arena, child);
-        return value_array(items, len);
-    }
+    case dom::element_type::OBJECT:
+        return convert_object(arena, element.get_object().value_unsafe());
+    case dom::element_type::ARRAY:
+        return convert_array(arena, element.get_array().value_unsafe());
     case dom::element_type::STRING:
-        return value_string(copy(arena, element.get_string().value_unsafe()));
+        return value_string(copy_padded(arena, element.get_string().value_unsafe()));
     case dom::element_type::INT64:
         return value_int(element.get_int64().value_unsafe());
     case dom::element_type::UINT64:
@@ -67,6 +70,25 @@ template <typename Container> static size_t count(Container container)
     default:
         return NULL_VALUE;
     }
+}
+
+/* Only containers cost a call. */
+[[gnu::flatten, gnu::noinline]] static struct value convert_object(struct arena *arena, dom::object object)
+{
+    auto *members = static_cast<struct member *>(arena_alloc(arena, count(object) * sizeof(struct member)));
+    size_t len = 0;
+    for (auto [key, child] : object)
+        members[len++] = {copy_padded(arena, key), convert(arena, child)};
+    return value_object_merged(members, len);
+}
+
+[[gnu::flatten, gnu::noinline]] static struct value convert_array(struct arena *arena, dom::array array)
+{
+    auto *items = static_cast<struct value *>(arena_alloc(arena, count(array) * sizeof(struct value)));
+    size_t len = 0;
+    for (dom::element child : array)
+        items[len++] = convert(arena, child);
+    return value_array(items, len);
 }
 
 /* The DOM refuses a whole document for one integer past 64 bits. On-Demand lends each token's text. */

@@ -159,7 +159,7 @@ void visit_judge_age(struct visit *visit)
 {
     struct value ts = value_get(visit->msg, "ts");
     visit->trail.is_late = !visit->trail.is_replayed && ts.type == VALUE_INT &&
-                           ts.integer < clock_wall() - visit->block->flow->late_after_ms;
+                           ts.integer < clock_wall_roughly() - visit->block->flow->late_after_ms;
 }
 
 void visit_start(const struct visit *from, struct block *trigger)

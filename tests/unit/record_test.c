@@ -66,5 +66,13 @@ START_TEST(fields_from_a_later_release_are_skipped_and_absent_ones_are_zero)
 }
 END_TEST
 
-RUN_TESTS(every_width_of_number_and_length_reads_back, a_record_that_is_cut_short_is_refused,
+START_TEST(an_id_is_spelt_in_hex)
+{
+    ck_assert_str_eq(id_text((struct id){0x0123456789abcdef, 0xf9a0000fffa90a09}).text,
+                     "0123456789abcdeff9a0000fffa90a09");
+}
+END_TEST
+
+RUN_TESTS(an_id_is_spelt_in_hex, every_width_of_number_and_length_reads_back,
+          a_record_that_is_cut_short_is_refused,
           fields_from_a_later_release_are_skipped_and_absent_ones_are_zero)

@@ -119,8 +119,8 @@ static void run_change(struct visit *visit)
     const struct change *own = visit->block->config;
     const struct assignment *set = own->set.items;
     for (size_t i = 0; i < own->set.count; i++) {
-        struct value value;
-        if (!block_evaluate(visit, set[i].value, &value))
+        struct value value = set[i].value->value;
+        if (set[i].value->kind != OPERAND_CONST && !block_evaluate(visit, set[i].value, &value))
             return;
         struct value changed = value_put(visit->arena, visit->msg, set[i].steps, 1, value);
         if (value.type >= VALUE_ARRAY && !block_admits(visit, changed))
