@@ -14,7 +14,7 @@ ROUTE_TABLE = Path(__file__).parents[2] / "apid/routes.c"
 
 def all_routes():
     """The method and path of each row, with "x" for a placeholder."""
-    source = ROUTE_TABLE.read_text()
+    source = ROUTE_TABLE.read_text().split("\n    {0},")[0]
     macros = dict(re.findall(r"^#define (\w+) (.*)", source, re.M))
 
     def expand(text):
