@@ -1,5 +1,5 @@
-/* MySQL, MariaDB and Doris, through libmariadb. Values are escaped by the library, for the connection's own
- * character set and mode: Doris prepares no INSERT of several rows. */
+/* MySQL, MariaDB and Doris, through libmariadb. MariaDB takes a plain insert's values as arrays. Otherwise
+ * they are escaped by the library, for the connection's own character set and mode. */
 #include <errmsg.h>
 #include <mysql.h>
 #include <mysqld_error.h>
@@ -11,7 +11,12 @@
 #include "sinkd/sql/driver.h"
 #include "sinkd/sql/result.h"
 
-enum { MOST_STATEMENT_BYTES = MIB, PACKET_OVERHEAD = 16, MYSQL_CHECK_VIOLATED = 3819 };
+enum {
+    MOST_STATEMENT_BYTES = MIB,
+    PACKET_OVERHEAD = 16,
+    FEWEST_ROWS_IN_ARRAYS = 64,
+    MYSQL_CHECK_VIOLATED = 3819
+};
 
 struct link {
     MYSQL *connection;
@@ -43,18 +48,24 @@ static const struct sql_code_range codes[] = {
     {0},
 };
 
-static bool fail(const struct link *link, struct error *err)
+static bool fail_with(const struct link *link, int code, const char *state, const char *message,
+                      struct error *err)
 {
-    int code = (int)mysql_errno(link->connection);
-    const char *message = mysql_error(link->connection);
     enum error_code blame = sql_blame_code(codes, code);
     if (blame == SQL_REFUSED)
-        blame = sql_blame_state(mysql_sqlstate(link->connection));
+        blame = sql_blame_state(state);
     if (blame == SQL_LINK_LOST && clock_steady() - link->asked_at >= link->timeout_ms)
         return error_set(err, SQL_REFUSED, "the server did not answer in time");
     if (blame == SQL_UNSURE && strstr(message, "filtered"))
         blame = SQL_BAD_ROW;
     return error_set(err, blame, "%s (error %d)", message, code);
+}
+
+static bool fail(const struct link *link, struct error *err)
+{
+    MYSQL *connection = link->connection;
+    return fail_with(link, (int)mysql_errno(connection), mysql_sqlstate(connection), mysql_error(connection),
+                     err);
 }
 
 static bool add_found(MYSQL_RES *result, MYSQL_ROW row, struct sql_result *found, struct error *err)
@@ -109,9 +120,82 @@ static void add_literal(void *connection, struct buffer *out, size_t index, stru
     buffer_add_char(out, '\'');
 }
 
+/* Numbers lie in the array itself, and strings by their addresses. */
+static MYSQL_BIND bind_array(const struct sql_request *request, size_t column, struct arena *arena)
+{
+    size_t rows = request->rows, width = request->statement->width;
+    MYSQL_BIND array = {.buffer_type = MYSQL_TYPE_LONGLONG,
+                        .buffer = arena_zalloc(arena, rows * sizeof(int64_t)),
+                        .length = arena_zalloc(arena, rows * sizeof(unsigned long)),
+                        .u.indicator = arena_zalloc(arena, rows)};
+    for (size_t row = 0; row < rows && array.buffer_type == MYSQL_TYPE_LONGLONG; row++) {
+        struct value value = request->values[row * width + column];
+        array.is_unsigned = (my_bool)(array.is_unsigned || value.type == VALUE_UINT);
+        if (value.type == VALUE_FLOAT)
+            array.buffer_type = MYSQL_TYPE_DOUBLE;
+        else if (value.type == VALUE_STRING)
+            array.buffer_type = bytes_are_utf8(value_bytes(value)) ? MYSQL_TYPE_STRING : MYSQL_TYPE_BLOB;
+    }
+    for (size_t row = 0; row < rows; row++) {
+        struct value value = request->values[row * width + column];
+        array.length[row] = value.len;
+        if (value.type == VALUE_NULL)
+            array.u.indicator[row] = STMT_INDICATOR_NULL;
+        else if (value.type == VALUE_STRING)
+            ((const char **)array.buffer)[row] = value.chars;
+        else if (array.buffer_type == MYSQL_TYPE_DOUBLE)
+            ((double *)array.buffer)[row] = value.type == VALUE_FLOAT ? value.real : (double)value.integer;
+        else
+            ((int64_t *)array.buffer)[row] = value.type == VALUE_BOOL ? value.boolean : value.integer;
+    }
+    return array;
+}
+
+static bool send_arrays(struct link *link, struct sql_request *request, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    SCOPED(buffer) text = {0};
+    struct sql_request one = *request;
+    sql_write(&text, &one, 1, SIZE_MAX, sql_add_question_mark, NULL);
+    MYSQL_BIND *arrays = arena_alloc(&arena, request->statement->width * sizeof(*arrays));
+    for (size_t column = 0; column < request->statement->width; column++)
+        arrays[column] = bind_array(request, column, &arena);
+
+    MYSQL_STMT *statement = mysql_stmt_init(link->connection);
+    link->asked_at = clock_steady();
+    bool is_done =
+        (!mysql_stmt_prepare(statement, text.data, text.len) &&
+         !mysql_stmt_attr_set(statement, STMT_ATTR_ARRAY_SIZE, &(unsigned){(unsigned)request->rows}) &&
+         !mysql_stmt_bind_param(statement, arrays) && !mysql_stmt_execute(statement)) ||
+        fail_with(link, (int)mysql_stmt_errno(statement), mysql_stmt_sqlstate(statement),
+                  mysql_stmt_error(statement), err);
+    mysql_stmt_close(statement);
+    return is_done;
+}
+
+/* How many of the first rows can go as arrays, in one packet. */
+static size_t count_for_arrays(const struct link *link, const struct sql_request *request)
+{
+    unsigned long offered = 0;
+    mariadb_get_infov(link->connection, MARIADB_CONNECTION_EXTENDED_SERVER_CAPABILITIES, &offered);
+    if (!(offered & MARIADB_CLIENT_STMT_BULK_OPERATIONS >> 32) || !request->statement->table.len ||
+        request->database->kind == &doris_kind)
+        return 0;
+    size_t width = request->statement->width, count = sql_count_alike(request, SIZE_MAX) * width, size = 0;
+    for (size_t i = 0; i < count; i++)
+        if ((size += request->values[i].len + PACKET_OVERHEAD) > link->largest_packet)
+            count = i;
+    return count / width;
+}
+
 static bool run(void *session, struct sql_request *request, struct error *err)
 {
     struct link *link = session;
+    size_t in_arrays = count_for_arrays(link, request);
+    if (in_arrays >= FEWEST_ROWS_IN_ARRAYS) {
+        request->rows = in_arrays;
+        return send_arrays(link, request, err);
+    }
     SCOPED(buffer) text = {0};
     size_t most_rows = request->rows;
     do {

@@ -33,6 +33,10 @@ def subject(server):
     return MariaTable(server)
 
 
+def count(subject, command):
+    return int(subject.server.run(f"SHOW GLOBAL STATUS LIKE 'Com_{command}'").split()[1])
+
+
 class TestMariaDb(SqlConformance):
     pass
 
@@ -54,14 +58,24 @@ def test_a_batch_keeps_below_the_largest_packet_and_a_row_above_it_fails_alone(w
     assert "max_allowed_packet" in pipeline.dead_letters(1)[0]["reason"]
 
 
+def test_many_rows_go_as_arrays_and_keep_their_types(weir, subject):
+    subject.create_with("n bigint unsigned, text text, level double, flag bool")
+    sent = [{"n": 2 ** 64 - 1 - n, "text": "007" if n < 100 else n, "level": [20, 0.1, None][n % 3],
+             "flag": n % 2 == 0} for n in range(200)]
+    before = count(subject, "stmt_execute")
+    pipeline = Pipeline(weir, "mysql", subject.connector(), {"table": subject.name}, batch_size=200,
+                        batch_time="10s")
+    pipeline.send(*sent).wait_settled(200)
+    assert subject.select("n", "text", "level", "flag") == [row | {"text": str(row["text"])} for row in sent]
+    assert count(subject, "stmt_execute") == before + 2
+
+
 def test_doris_gets_one_insert_for_many_rows_and_no_transaction(weir, subject):
-    def count(name):
-        return int(subject.server.run(f"SHOW GLOBAL STATUS LIKE 'Com_{name}'").split()[1])
     subject.create()
-    before = count("begin"), count("insert")
+    before = count(subject, "begin"), count(subject, "insert")
     pipeline = Pipeline(weir, "doris", subject.connector(), subject.parameters(), **TOGETHER)
     pipeline.send(*rows(range(10))).wait_settled(10)
-    assert (count("begin"), count("insert") - 1) == before
+    assert (count(subject, "begin"), count(subject, "insert") - 1) == before
 
 
 def test_without_a_transaction_a_bad_row_makes_no_other_come_twice(weir, subject):
