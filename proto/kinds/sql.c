@@ -12,16 +12,19 @@
     OPTION(request_timeout, .preset = "30s", .min = 1, .max = INT32_MAX, \
            .doc = "Longest wait for a statement.")
 
-#define SERVER_FIELDS                                                                                      \
-    OPTION(server, .check = endpoint_check, .doc = "Address as host:port."),                               \
-        OPTION(url, .referable = true, .doc = "Instead of server: scheme://user:password@host/database."), \
-        OPTION(username, .doc = "Whom to log in as."), OPTION(password, .secret = true, .doc = "Theirs."), \
-        OPTION(pool_size, .preset = "8", .min = 1, .max = 1024,                                            \
-               .doc = "Most connections for rows from one worker. An action uses one at a time."),         \
-        OPTION(ssl, .fields = ssl_fields, .doc = "TLS."),                                                  \
-        OPTION(connect_timeout, .preset = "15s", .min = 1, .max = INT32_MAX,                               \
-               .doc = "Longest wait for a connection and its login."),                                     \
-        REQUEST_TIMEOUT
+/* clang-format off */
+#define SERVER_FIELDS                                                                                  \
+    OPTION(server, .check = endpoint_check, .doc = "Address as host:port."),                           \
+    OPTION(url, .referable = true, .doc = "Instead of server: scheme://user:password@host/database."), \
+    OPTION(username, .doc = "Whom to log in as."),                                                     \
+    OPTION(password, .secret = true, .doc = "That user's password."),                                  \
+    OPTION(pool_size, .preset = "8", .min = 1, .max = 1024,                                            \
+           .doc = "Most connections for rows from one worker. An action uses one at a time."),         \
+    OPTION(ssl, .fields = ssl_fields, .doc = "TLS, and whom to trust."),                               \
+    OPTION(connect_timeout, .preset = "15s", .min = 1, .max = INT32_MAX,                               \
+           .doc = "Longest wait for a connection and its login."),                                     \
+    REQUEST_TIMEOUT
+/* clang-format on */
 
 #define DATABASE OPTION(database, .doc = "The one that statements run in.")
 
@@ -91,6 +94,10 @@ static bool check_login(const struct sql_dialect *dialect, const struct sql_conf
     if (!sql_login_make(&arena, dialect, config, &login, err))
         return false;
     const struct ssl_options *ssl = &login.config.ssl;
+    if (!refuse_given(dialect == &oracle_dialect ? NULL : login.config.sid, "url", "only Oracle has a sid",
+                      err) ||
+        !refuse_given(login.tls >= TLS_UNVERIFIED ? NULL : config->wallet, "wallet", "needs ssl.enable", err))
+        return false;
     if (dialect == &pgsql_dialect)
         return true;
     if (dialect == &oracle_dialect && !login.config.dsn && !login.config.database == !login.config.sid)

@@ -11,6 +11,7 @@ const struct sql_dialect mysql_dialect = {
     .name_quotes = "``",
     .has_backslashes = true,
     .positional = '?',
+    .compares_loosely = true,
     .upserts_in_order = true,
 };
 

@@ -149,6 +149,8 @@ bool sql_login_make(struct arena *arena, const struct sql_dialect *dialect, cons
         return error_prefix(err, "url");
     if (out->tls == TLS_VERIFIED && out->config.ssl.verify == VERIFY_NONE)
         out->tls = TLS_UNVERIFIED;
+    else if (out->tls == TLS_UNVERIFIED && out->config.ssl.cacertfile) /* as the databases' own clients do */
+        out->tls = TLS_ANY_NAME;
     size_t bracket = bytes_start(endpoint.host, BYTES("["));
     out->host =
         arena_copy(arena, bytes_skip(bytes_head(endpoint.host, endpoint.host.len - bracket), bracket)).data;

@@ -31,7 +31,11 @@ static const struct sql_code_range codes[] = {
     {CR_SSL_CONNECTION_ERROR, 0, SQL_LINK_LOST},
     {CR_SERVER_LOST_EXTENDED, 0, SQL_LINK_LOST},
     {ER_CONNECTION_KILLED, 0, SQL_LINK_LOST},
-    {ER_UNKNOWN_ERROR, 0, SQL_UNSURE}, /* all of Doris's */
+    {ER_DISK_FULL, 0, SQL_REFUSED},
+    {ER_RECORD_FILE_FULL, 0, SQL_REFUSED},
+    {ER_LOCK_WAIT_TIMEOUT, 0, SQL_REFUSED},
+    {ER_OPTION_PREVENTS_STATEMENT, 0, SQL_REFUSED},
+    {ER_READ_ONLY_MODE, 0, SQL_REFUSED},
     {ER_FIELD_SPECIFIED_TWICE, 0, SQL_BAD_COLUMN},
     {ER_WRONG_COLUMN_NAME, 0, SQL_BAD_COLUMN},
     {ER_NO_DEFAULT_FOR_FIELD, 0, SQL_BAD_COLUMN},
@@ -51,12 +55,10 @@ static const struct sql_code_range codes[] = {
 static bool fail_with(const struct link *link, int code, const char *state, const char *message,
                       struct error *err)
 {
-    enum error_code blame = sql_blame_code(codes, code);
-    if (blame == SQL_REFUSED)
-        blame = sql_blame_state(state);
+    enum error_code blame = sql_blame_code(codes, code) ?: sql_blame_state(state);
     if (blame == SQL_LINK_LOST && clock_steady() - link->asked_at >= link->timeout_ms)
         return error_set(err, SQL_REFUSED, "the server did not answer in time");
-    if (blame == SQL_UNSURE && strstr(message, "filtered"))
+    if (blame == SQL_UNSURE && strstr(message, "filtered")) /* Doris has one code for all */
         blame = SQL_BAD_ROW;
     return error_set(err, blame, "%s (error %d)", message, code);
 }

@@ -19,7 +19,7 @@ static bool fail(sqlite3 *db, struct error *err)
     const char *message = sqlite3_errmsg(db);
     bool is_of_column = strstr(message, "has no column named") || strstr(message, "no such column") ||
                         strstr(message, "generated column");
-    return error_set(err, is_of_column ? SQL_BAD_COLUMN : sql_blame_code(codes, sqlite3_errcode(db)), "%s",
+    return error_set(err, is_of_column ? SQL_BAD_COLUMN : sql_blame_code(codes, sqlite3_errcode(db)) ?: SQL_REFUSED, "%s",
                      message);
 }
 
@@ -67,7 +67,8 @@ static bool run_row(sqlite3_stmt *statement, const struct sql_request *request, 
     if (status == SQLITE_DONE)
         return true;
     fail(sqlite3_db_handle(statement), err);
-    err->code = status == SQLITE_ERROR && strstr(err->message, "JSON") ? SQL_BAD_ROW : err->code;
+    if (status == SQLITE_ERROR && err->code == SQL_REFUSED) /* such as malformed JSON */
+        err->code = SQL_UNSURE;
     return false;
 }
 

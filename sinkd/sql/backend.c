@@ -63,7 +63,7 @@ enum error_code sql_blame_code(const struct sql_code_range *ranges, int code)
 {
     while (ranges->first && code != ranges->first && (code < ranges->first || code > ranges->last))
         ranges++;
-    return ranges->first ? ranges->blame : SQL_REFUSED;
+    return ranges->first ? ranges->blame : ERR_NONE;
 }
 
 enum error_code sql_blame_state(const char *sqlstate)
@@ -72,18 +72,31 @@ enum error_code sql_blame_state(const char *sqlstate)
         const char *prefix;
         enum error_code blame;
     } states[] = {
-        {"08", SQL_LINK_LOST},     {"57P", SQL_LINK_LOST},    /* it is stopping, or ended an idle session */
-        {"21000", SQL_BAD_ROW},    {"22", SQL_BAD_ROW},       /* cardinality; data */
-        {"23", SQL_BAD_ROW},       {"44", SQL_BAD_ROW},       /* constraints; a view's check */
-        {"54000", SQL_BAD_ROW},    {"P0", SQL_BAD_ROW},       /* too large; raised by a trigger */
-        {"42701", SQL_BAD_COLUMN}, {"42703", SQL_BAD_COLUMN}, /* twice; unknown */
-        {"428C9", SQL_BAD_COLUMN}, {"42S22", SQL_BAD_COLUMN}, /* generated; unknown, in ODBC */
-        {"XX000", SQL_UNSURE},
+        {"08", SQL_LINK_LOST},     /* the connection */
+        {"57P", SQL_LINK_LOST},    /* it is stopping, or has ended an idle session */
+        {"21000", SQL_BAD_ROW},    /* cardinality */
+        {"22", SQL_BAD_ROW},       /* data */
+        {"23", SQL_BAD_ROW},       /* a constraint */
+        {"44", SQL_BAD_ROW},       /* a view's check */
+        {"54000", SQL_BAD_ROW},    /* too large */
+        {"P0", SQL_BAD_ROW},       /* raised by a trigger */
+        {"42701", SQL_BAD_COLUMN}, /* named twice */
+        {"42703", SQL_BAD_COLUMN}, /* unknown */
+        {"428C9", SQL_BAD_COLUMN}, /* generated */
+        {"42S22", SQL_BAD_COLUMN}, /* unknown, in ODBC and MySQL */
+        {"45", SQL_BAD_ROW},       /* raised by a trigger, in MySQL */
+        {"0A", SQL_REFUSED},       /* not supported */
+        {"2", SQL_REFUSED},        /* the statement, the login, or a server that is read-only */
+        {"3", SQL_REFUSED},        /* no such database or schema */
+        {"4", SQL_REFUSED},        /* a deadlock, syntax, a missing table or permission */
+        {"5", SQL_REFUSED},        /* resources, locks and timeouts */
+        {"70", SQL_REFUSED},       /* interrupted */
+        {"HYT", SQL_REFUSED},      /* a timeout, in ODBC */
     };
     for (size_t i = 0; i < ARRAY_LEN(states); i++)
         if (bytes_start(bytes_of(sqlstate), bytes_of(states[i].prefix)))
             return states[i].blame;
-    return SQL_REFUSED;
+    return SQL_UNSURE;
 }
 
 int sql_whole_seconds(struct duration duration)

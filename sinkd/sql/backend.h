@@ -70,7 +70,7 @@ struct sql_code_range {
     enum error_code blame;
 };
 
-/* By a table that ends with {0}; SQL_REFUSED for a code that it lacks. */
+/* By a table that ends with {0}; 0 for a code that it lacks. */
 enum error_code sql_blame_code(const struct sql_code_range *ranges, int code);
 enum error_code sql_blame_state(const char *sqlstate);
 

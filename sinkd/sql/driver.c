@@ -55,7 +55,7 @@ static bool attempt(struct sql_job *job, void **session)
         return true;
     }
     /* After trouble of its own a server may have become a standby, with another behind its name. */
-    bool is_sound = failure->code == SQL_BAD_ROW || failure->code == SQL_BAD_COLUMN;
+    bool is_sound = failure->code != SQL_REFUSED && failure->code != SQL_LINK_LOST;
     if (!is_sound || !backend->step(*session, job->database, SQL_STEP_ROLLBACK, &(struct error){0}))
         backend->hang_up(TAKE(*session));
     return false;

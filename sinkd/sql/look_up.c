@@ -29,7 +29,7 @@ static bool ask(struct sql_job *job, void *session, struct error *err)
 
     struct builder answers = builder_array(&job->arena);
     EACH_ITEM(key, value_get(asking->question, "keys")) {
-        struct value bound = sql_bindable(&job->arena, *key);
+        struct value bound = sql_bindable(&job->arena, sql_as_key(dialect, &job->arena, *key));
         struct sql_result result = sql_result_start(&job->arena, dialect);
         struct sql_request request = {job->database, &job->arena, &query, &bound, 1, .found = &result};
         /* A key that the column cannot hold equals none of its values. */

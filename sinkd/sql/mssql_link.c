@@ -9,34 +9,44 @@
 enum { HIGHEST_NOTICE = 10 }; /* of the severities */
 
 static const struct sql_code_range codes[] = {
-    {207, 0, SQL_BAD_COLUMN},
-    {264, 0, SQL_BAD_COLUMN}, /* unknown; twice */
-    {271, 273, SQL_BAD_COLUMN},
-    {544, 0, SQL_BAD_COLUMN}, /* computed; an identity */
-    {1038, 0, SQL_BAD_COLUMN},
-    {103, 0, SQL_BAD_COLUMN}, /* an empty name; a long one */
-    {206, 0, SQL_BAD_ROW},
-    {257, 0, SQL_BAD_ROW}, /* types that do not convert */
-    {220, 0, SQL_BAD_ROW},
-    {232, 0, SQL_BAD_ROW}, /* overflows */
-    {235, 0, SQL_BAD_ROW},
-    {241, 248, SQL_BAD_ROW}, /* values that do not convert */
-    {293, 298, SQL_BAD_ROW},
-    {511, 0, SQL_BAD_ROW}, /* more of those; too large */
-    {515, 517, SQL_BAD_ROW},
-    {535, 0, SQL_BAD_ROW}, /* a null; dates that overflow */
-    {547, 0, SQL_BAD_ROW},
-    {550, 0, SQL_BAD_ROW}, /* constraints */
-    {1946, 0, SQL_BAD_ROW},
-    {2601, 0, SQL_BAD_ROW}, /* a long key; a duplicate */
-    {2627, 2628, SQL_BAD_ROW},
-    {8114, 8115, SQL_BAD_ROW}, /* a duplicate, too long; conversions */
-    {8134, 0, SQL_BAD_ROW},
-    {8152, 0, SQL_BAD_ROW}, /* division by zero; too long */
-    {8169, 0, SQL_BAD_ROW},
-    {9400, 9465, SQL_BAD_ROW}, /* no GUID; no XML */
-    {13609, 0, SQL_BAD_ROW},
-    {50000, INT32_MAX, SQL_BAD_ROW}, /* no JSON; the user's own */
+    {102, 0, SQL_REFUSED},           /* syntax */
+    {156, 0, SQL_REFUSED},           /* syntax */
+    {208, 0, SQL_REFUSED},           /* no such table */
+    {229, 230, SQL_REFUSED},         /* no permission */
+    {1101, 1105, SQL_REFUSED},       /* the disk is full */
+    {1205, 0, SQL_REFUSED},          /* a deadlock */
+    {1222, 0, SQL_REFUSED},          /* a lock timed out */
+    {2812, 0, SQL_REFUSED},          /* no such procedure */
+    {3906, 0, SQL_REFUSED},          /* read-only */
+    {9002, 0, SQL_REFUSED},          /* the log is full */
+    {10928, 10929, SQL_REFUSED},     /* a limit of Azure */
+    {40000, 49999, SQL_REFUSED},     /* the service is moving or busy */
+    {103, 0, SQL_BAD_COLUMN},        /* a long name */
+    {207, 0, SQL_BAD_COLUMN},        /* unknown */
+    {264, 0, SQL_BAD_COLUMN},        /* named twice */
+    {271, 273, SQL_BAD_COLUMN},      /* computed */
+    {544, 0, SQL_BAD_COLUMN},        /* an identity */
+    {206, 0, SQL_BAD_ROW},           /* types that clash */
+    {220, 0, SQL_BAD_ROW},           /* an overflow */
+    {232, 0, SQL_BAD_ROW},           /* an overflow */
+    {235, 0, SQL_BAD_ROW},           /* no money */
+    {241, 248, SQL_BAD_ROW},         /* values that do not convert */
+    {257, 0, SQL_BAD_ROW},           /* no implicit conversion */
+    {293, 298, SQL_BAD_ROW},         /* values that do not convert */
+    {511, 0, SQL_BAD_ROW},           /* too large */
+    {515, 517, SQL_BAD_ROW},         /* a null, or a date that overflows */
+    {547, 0, SQL_BAD_ROW},           /* a constraint */
+    {550, 0, SQL_BAD_ROW},           /* a view's check */
+    {1946, 0, SQL_BAD_ROW},          /* a long key */
+    {2601, 0, SQL_BAD_ROW},          /* a duplicate */
+    {2627, 2628, SQL_BAD_ROW},       /* a duplicate, or too long */
+    {8114, 8115, SQL_BAD_ROW},       /* values that do not convert */
+    {8134, 0, SQL_BAD_ROW},          /* division by zero */
+    {8152, 0, SQL_BAD_ROW},          /* too long */
+    {8169, 0, SQL_BAD_ROW},          /* no GUID */
+    {9400, 9465, SQL_BAD_ROW},       /* no XML */
+    {13609, 0, SQL_BAD_ROW},         /* no JSON */
+    {50000, INT32_MAX, SQL_BAD_ROW}, /* the user's own */
     {0},
 };
 
@@ -71,7 +81,7 @@ static int on_message(DBPROCESS *process, DBINT number, int state, int severity,
 {
     (void)process, (void)state, (void)server, (void)procedure, (void)line;
     if (severity > HIGHEST_NOTICE && !fault.code)
-        error_set(&fault, sql_blame_code(codes, number), "%s (error %d)", text, (int)number);
+        error_set(&fault, sql_blame_code(codes, number) ?: SQL_UNSURE, "%s (error %d)", text, (int)number);
     return 0;
 }
 

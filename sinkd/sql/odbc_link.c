@@ -2,32 +2,40 @@
 
 /* Oracle's driver gives most of these the state HY000. */
 static const struct sql_code_range codes[] = {
-    {28, 0, SQL_LINK_LOST},
-    {1012, 0, SQL_LINK_LOST}, /* killed; not logged on */
-    {2396, 0, SQL_LINK_LOST},
-    {3113, 3114, SQL_LINK_LOST}, /* idle for too long; cut off */
-    {3135, 0, SQL_LINK_LOST},
-    {904, 0, SQL_BAD_COLUMN}, /* cut off; unknown */
-    {957, 0, SQL_BAD_COLUMN},
-    {972, 0, SQL_BAD_COLUMN}, /* twice; a long name */
-    {32795, 0, SQL_BAD_COLUMN},
-    {54013, 0, SQL_BAD_COLUMN}, /* an identity; virtual */
-    {1, 0, SQL_BAD_ROW},
-    {932, 0, SQL_BAD_ROW}, /* a duplicate; types that do not convert */
-    {1400, 1402, SQL_BAD_ROW},
-    {1407, 0, SQL_BAD_ROW}, /* nulls; a view's check */
-    {1426, 0, SQL_BAD_ROW},
-    {1438, 0, SQL_BAD_ROW}, /* overflows */
-    {1461, 0, SQL_BAD_ROW},
-    {1465, 0, SQL_BAD_ROW}, /* too long; no hex */
-    {1476, 0, SQL_BAD_ROW},
-    {1722, 0, SQL_BAD_ROW}, /* division by zero; no number */
-    {1830, 1882, SQL_BAD_ROW},
-    {2290, 2292, SQL_BAD_ROW}, /* no date; constraints */
-    {6502, 0, SQL_BAD_ROW},
-    {12899, 0, SQL_BAD_ROW}, /* a value in PL/SQL; too long */
-    {14400, 0, SQL_BAD_ROW},
-    {20000, 20999, SQL_BAD_ROW}, /* no partition; the user's own */
+    {28, 0, SQL_LINK_LOST},      /* the session was killed */
+    {1012, 0, SQL_LINK_LOST},    /* not logged on */
+    {2396, 0, SQL_LINK_LOST},    /* idle for too long */
+    {3113, 3114, SQL_LINK_LOST}, /* cut off */
+    {3135, 0, SQL_LINK_LOST},    /* cut off */
+    {54, 0, SQL_REFUSED},        /* a lock is held */
+    {60, 0, SQL_REFUSED},        /* a deadlock */
+    {257, 0, SQL_REFUSED},       /* the archive is full */
+    {942, 0, SQL_REFUSED},       /* no such table */
+    {1013, 0, SQL_REFUSED},      /* a timeout */
+    {1031, 0, SQL_REFUSED},      /* no permission */
+    {1650, 1659, SQL_REFUSED},   /* no room */
+    {16000, 0, SQL_REFUSED},     /* read-only */
+    {904, 0, SQL_BAD_COLUMN},    /* unknown */
+    {957, 0, SQL_BAD_COLUMN},    /* named twice */
+    {972, 0, SQL_BAD_COLUMN},    /* a long name */
+    {32795, 0, SQL_BAD_COLUMN},  /* an identity */
+    {54013, 0, SQL_BAD_COLUMN},  /* virtual */
+    {1, 0, SQL_BAD_ROW},         /* a duplicate */
+    {932, 0, SQL_BAD_ROW},       /* types that do not convert */
+    {1400, 1402, SQL_BAD_ROW},   /* a null, or a view's check */
+    {1407, 0, SQL_BAD_ROW},      /* a null */
+    {1426, 0, SQL_BAD_ROW},      /* an overflow */
+    {1438, 0, SQL_BAD_ROW},      /* an overflow */
+    {1461, 0, SQL_BAD_ROW},      /* too long */
+    {1465, 0, SQL_BAD_ROW},      /* no hex */
+    {1476, 0, SQL_BAD_ROW},      /* division by zero */
+    {1722, 0, SQL_BAD_ROW},      /* no number */
+    {1830, 1882, SQL_BAD_ROW},   /* no date */
+    {2290, 2292, SQL_BAD_ROW},   /* constraints */
+    {6502, 0, SQL_BAD_ROW},      /* a value in PL/SQL */
+    {12899, 0, SQL_BAD_ROW},     /* too long */
+    {14400, 0, SQL_BAD_ROW},     /* no partition */
+    {20000, 20999, SQL_BAD_ROW}, /* the user's own */
     {0},
 };
 
@@ -64,10 +72,9 @@ bool odbc_fail(const struct odbc_link *link, SQLSMALLINT type, SQLHANDLE handle,
     struct bytes message = odbc_narrow(link, &arena, (struct bytes){(char *)wide_message, size});
     const char *number = strstr(message.data, "]ORA-");
     enum error_code blame =
-        number ? sql_blame_code(codes, (int)strtol(number + strlen("]ORA-"), NULL, 10)) : SQL_REFUSED;
+        number ? sql_blame_code(codes, (int)strtol(number + strlen("]ORA-"), NULL, 10)) : ERR_NONE;
     struct bytes first_line = bytes_cut(&message, '\n');
-    return error_set(err, blame == SQL_REFUSED ? sql_blame_state(state) : blame, "%.*s (SQLSTATE %s)",
-                     SHOW(first_line), state);
+    return error_set(err, blame ?: sql_blame_state(state), "%.*s (SQLSTATE %s)", SHOW(first_line), state);
 }
 
 /* unixODBC would load a name that it does not know as a library, which no request may make a worker do. */

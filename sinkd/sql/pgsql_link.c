@@ -21,7 +21,11 @@ static bool fail_with_link(const PGconn *connection, struct error *err)
 static bool fail_with_result(const PGconn *connection, const PGresult *result, struct error *err)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    return state ? error_set(err, sql_blame_state(state), "%s (SQLSTATE %s)",
+    /* Row security refuses a row with the code of a missing permission. */
+    bool is_of_policy =
+        bytes_is(bytes_of(PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION)), "ExecWithCheckOptions") &&
+        bytes_is(bytes_of(state), "42501");
+    return state ? error_set(err, is_of_policy ? SQL_UNSURE : sql_blame_state(state), "%s (SQLSTATE %s)",
                              PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) ?: "", state)
                  : fail_with_link(connection, err);
 }

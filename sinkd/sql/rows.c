@@ -32,6 +32,15 @@ struct value sql_bindable(struct arena *arena, struct value value)
                                                                                                  : value;
 }
 
+struct value sql_as_key(const struct sql_dialect *dialect, struct arena *arena, struct value value)
+{
+    if (value.type == VALUE_STRING || !dialect->compares_loosely)
+        return value;
+    SCOPED(buffer) text = {0};
+    json_write(&text, value.type == VALUE_BOOL ? value_int(value.boolean) : value, JSON_WHOLE_FLOATS_BARE);
+    return value_string(arena_copy(arena, buffer_bytes(&text)));
+}
+
 static void add_value(struct gatherer *gatherer, struct value value)
 {
     VECTOR_ADD(&gatherer->rows->values, sql_bindable(gatherer->arena, value));
@@ -101,7 +110,8 @@ static bool add_columns(struct gatherer *gatherer, struct value row, enum sql_ve
         if (!is_named(field->key, key) && !is_excluded(parameters, field->key))
             add_column(gatherer, field->key, field->value);
     if (key)
-        add_column(gatherer, bytes_of(key), value_get(row, key));
+        add_column(gatherer, bytes_of(key),
+                   sql_as_key(gatherer->action->dialect, gatherer->arena, value_get(row, key)));
     return (gatherer->columns.count && gatherer->columns.count <= SQL_MOST_VALUES) ||
            error_set(err, ERR_INVALID, "a row for a table has 1 to %d fields, not %u", SQL_MOST_VALUES,
                      gatherer->columns.count);

@@ -24,3 +24,5 @@ void sql_rows_gather(struct sql_rows *rows, struct arena *arena, struct batch *b
 void sql_rows_release(struct sql_rows *rows);
 
 struct value sql_bindable(struct arena *arena, struct value value); /* as a request holds it */
+/* As text, where a key of 0 would otherwise meet every row of a text column. */
+struct value sql_as_key(const struct sql_dialect *dialect, struct arena *arena, struct value value);

@@ -70,6 +70,12 @@ def test_many_rows_go_as_arrays_and_keep_their_types(weir, subject):
     assert count(subject, "stmt_execute") == before + 2
 
 
+def test_a_key_of_zero_deletes_no_row_whose_key_is_another_text(weir, subject):
+    sink = subject.sink(weir, rowkindField="action", keyField="text")
+    sink.write(*rows([1]), {"n": 2, "text": "0"}, *({"action": "delete", "text": key} for key in (0, False)))
+    assert subject.stored() == rows([1])
+
+
 def test_doris_gets_one_insert_for_many_rows_and_no_transaction(weir, subject):
     subject.create()
     before = count(subject, "begin"), count(subject, "insert")

@@ -119,7 +119,7 @@ def test_a_server_that_hangs_does_not_hold_up_a_stop(weir, subject, cleanup):
     cleanup.callback(subject.server.process.send_signal, signal.SIGCONT)
     pipeline = subject.attach(weir, {"connect_timeout": "1h"}).send(*rows([1]))
     wait_until(lambda: pipeline.metrics["inflight"])
-    weir.stop()
+    weir.kill("sinkd", signal.SIGTERM)
     assert not weir.faults()
 
 
@@ -137,6 +137,23 @@ def test_a_client_logs_in_with_a_certificate_given_as_text(weir, subject, pki):
     login = {"server": subject.server.address, "database": "postgres", "username": "device"}
     assert probe(weir, "pgsql", **login, ssl=ssl) is None
     assert "certificate" in probe(weir, "pgsql", **login)
+
+
+def test_a_url_that_names_an_authority_verifies_by_it(weir, subject, pki):
+    url = f"{subject.url()}?sslmode=require&sslrootcert="
+    assert probe(weir, "pgsql", url=url + str(pki / "ca.pem")) is None
+    assert "certificate" in probe(weir, "pgsql", url=url + str(pki / "stranger.pem"))
+
+
+def test_a_row_that_row_security_refuses_does_not_block_the_others(weir, subject):
+    subject.create()
+    subject.server.run(f"""CREATE USER guarded PASSWORD 'guarded'; GRANT pg_write_all_data TO guarded;
+        ALTER TABLE {subject.name} ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY small ON {subject.name} WITH CHECK (n < 100)""")
+    pipeline = subject.attach(weir, {"username": "guarded", "password": "guarded"}, initial_backoff="1ms",
+                              max_backoff="5ms")
+    pipeline.send(*rows([100, *range(99)])).wait_settled(99, failed=1)
+    assert "row-level security" in pipeline.dead_letters(1)[0]["reason"]
 
 
 def test_the_default_statement_stores_the_message(weir, subject):
