@@ -143,7 +143,7 @@ static bool take_spaces(struct parser *parser)
 static bool parse_time(struct parser *parser, struct line_template *line)
 {
     struct bytes text = take_spaces(parser) ? take_name(parser, " \r\n") : BYTES("");
-    line->names_arrival = bytes_is(text, "${timestamp}");
+    line->names_arrival = bytes_is(text, "${timestamp}") || bytes_is(text, "${.timestamp}");
     if (text.len && !make_piece(parser, text, &line->time))
         return false;
     if (text.len && !line->time.template && !decode_number(text, &line->time.fixed))

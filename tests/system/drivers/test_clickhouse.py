@@ -20,7 +20,9 @@ class Table(Subject):
         return {"sql": f"INSERT INTO {self.name} {self.values}"}
 
     def create(self):
-        self.server.run(f"CREATE TABLE {self.name} ({self.columns}) ENGINE = MergeTree ORDER BY n")
+        """Under another name first: ClickHouse 18 can crash on an INSERT into a table that it is making."""
+        self.server.run(f"CREATE TABLE new ({self.columns}) ENGINE = MergeTree ORDER BY n")
+        self.server.run(f"RENAME TABLE new TO {self.name}")
         return self
 
     def stored(self):

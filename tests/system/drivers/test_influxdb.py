@@ -117,6 +117,17 @@ def test_a_time_of_its_own_is_kept_exactly_and_a_row_can_make_several_points(wei
         {"measurement": "p q_a", "time": 1700000000 * 10**9, "id": "x 7", "on": True}]
 
 
+def test_lines_that_a_device_sends_are_checked_and_timed(weir, subject):
+    pipeline = Pipeline(weir, "influxdb", subject.create().connector(), {"write_syntax": "${payload}"},
+                        select="payload")
+    pipeline.send("# two points\r\nm v=1\r\nm v=2\r\n", "m v=3 1700000000000", "m v=4\nhalf a line")
+    pipeline.wait_settled(2, failed=1)
+    assert "not line protocol" in pipeline.dead_letters(1)[0]["reason"]
+    own, *arrived = subject.points()
+    assert (own["v"], own["time"]) == (3, 1700000000000 * MS)
+    assert {point["v"] for point in arrived} == {1, 2}
+
+
 def test_a_mistake_in_write_syntax_is_refused_at_once(weir):
     for syntax, reason in [("m", "fields"), ("m,t v=1", "a tag"), ("m v=word", "double quotes"),
                            ('m v="open', "closing quote"), ("m v=1 noon", "not a number")]:
