@@ -31,7 +31,7 @@ static bool find_format(struct bytes sql, struct bytes *after)
 
 bool clickhouse_compile(struct arena *arena, struct bytes sql, struct http_statement *out, struct error *err)
 {
-    struct bytes object, words = sql = bytes_trim(json_trim(sql));
+    struct bytes object = {0}, words = sql = bytes_trim(json_trim(sql));
     *out = (struct http_statement){.takes_objects = take_word(&words, "insert") && find_format(sql, &object)};
     if (!out->takes_objects) {
         if (!sql_template_compile(arena, &dialect, sql, &out->sql, err))
