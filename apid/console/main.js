@@ -4,7 +4,6 @@ import {session} from "./core/api.js";
 import {asset, div, h, icon, redraw} from "./core/dom.js";
 import {staleNotice} from "./core/poll.js";
 import {accessRules} from "./pages/access-rules.js";
-import {action} from "./pages/action.js";
 import {client, clients} from "./pages/clients.js";
 import {deadLetters} from "./pages/dead-letters.js";
 import {flow} from "./pages/flow.js";
@@ -19,6 +18,7 @@ import {schemas} from "./pages/schemas.js";
 import {signIn} from "./pages/sign-in.js";
 import {streams} from "./pages/streams.js";
 import {subscriptions} from "./pages/subscriptions.js";
+import {action, source} from "./pages/target.js";
 import {actions, connectors, sources} from "./pages/targets.js";
 import {users} from "./pages/users.js";
 import {button, heading, link, note, toasts} from "./ui/controls.js";
@@ -52,7 +52,7 @@ const SECTIONS = new Map(
         schemas: {label: "Schemas", icon: "braces", list: schemas},
         connectors: {group: "Delivery", label: "Connectors", icon: "plug", list: connectors},
         actions: {label: "Actions", icon: "lightning-charge", list: actions, item: action},
-        sources: {label: "Sources", icon: "inbox", list: sources},
+        sources: {label: "Sources", icon: "inbox", list: sources, item: source},
         "dead-letters": {label: "Dead letters", icon: "envelope-exclamation", list: deadLetters},
         users: {group: "Access", label: "Users", icon: "people", list: users},
         "access-rules": {label: "Access rules", icon: "shield-check", list: accessRules},

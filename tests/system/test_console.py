@@ -8,6 +8,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 from support import republish, wait_until
 from support.browser import Browser
+from support.flows import Flows, chain, node
 
 pytestmark = pytest.mark.xdist_group("console")
 
@@ -120,13 +121,32 @@ def test_every_example_of_sql_is_accepted(weir, streams, console):
             weir.api.add_rule(sql, dialect=example["dialect"])
 
 
+def test_the_forms_of_stream_rules_have_only_settings_that_exist(weir, streams, console):
+    streams.run('CREATE STREAM demo () WITH (DATASOURCE="demo")')
+    options, sinks = console.run_with("parts/stream-forms.js", "[module.RULE_OPTIONS, module.SINKS]")
+    places = {"url": "http://127.0.0.1:1", "addr": "http://127.0.0.1:1", "brokers": "127.0.0.1:1"}
+
+    def refusal(sink, settings, options={}):
+        rule = {"id": "r", "sql": "SELECT * FROM demo", "actions": [{sink: settings}], "options": options}
+        return weir.api.call("POST", "/rules/validate", rule).text
+    for name in options["properties"]:
+        assert "unknown" not in refusal("nop", {}, {name: [[]]})
+    for sink, form in sinks.items():
+        least = {name: places.get(name, "x") for name in form["schema"]["required"]}
+        assert '"valid":true' in refusal(sink, least) and "unknown" in refusal(sink, {**least, "other": [[]]})
+        for name in form["schema"]["properties"]:
+            assert "unknown" not in refusal(sink, {**least, name: [[]]})
+
+
 def test_an_edit_keeps_what_it_does_not_touch(weir, streams, console, target):
     auth = {"type": "bearer", "token": "hush"}
     weir.api.post("connectors", {"type": "http", "name": "c", "endpoint": target.url, "auth": auth})
     console.visit("connectors")
-    console.click("Edit http:c", "More settings")
+    console.use("button", "Edit http:c", lambda button: button.send_keys(Keys.ENTER))
+    console.click("More settings")
     console.fill("Pool size", "2" + Keys.ENTER)
     console.wait_closed()
+    assert console.run("return document.activeElement.ariaLabel") == "Edit http:c"
     saved = weir.api.get("connectors/c")
     assert (saved["url"], saved["pool_size"], "connect_timeout" in saved) == (target.url, 2, False)
     weir.api.post("actions", {"type": "http", "name": "a", "connector": "c"})
@@ -257,3 +277,31 @@ def test_users_access_rules_and_keys_are_made_and_a_viewer_changes_nothing(weir,
     weir.api.delete("api_key/guest")
     console.click("Rules")
     console.wait_for("Sign in to Weir")
+
+
+def test_a_flow_is_edited_tested_and_deployed(weir, console):
+    flows = Flows(weir)
+    nodes = chain(node("in", "mqtt_in", topic="t"), node("show", "debug"))
+    flows.deploy("f", *nodes, metadata={"n": 2 ** 62 + 1})
+    console.visit("flows/f")
+    console.click("Add block", "MQTT out")
+    console.fill("Comes after", "in: out")
+    console.fill("Broker", "local")
+    console.fill("Topic", "{{ oops" + Keys.ENTER)
+    console.wait_for("Needs mending")
+    console.click("MQTT out mqtt_out")
+    console.fill("Topic", "copies" + Keys.ENTER)
+    console.click("Test", "Run test")
+    console.wait_for('"topic": "copies"')
+    assert len(console.texts(".box.marked")) == 3 and flows.get("flows/f")["version"] == 1
+
+    console.click("Deploy", "Run it")
+    console.wait_for("version 2")
+    assert flows.get("flows/f")["metadata"] == {"n": 2 ** 62 + 1}
+    client = weir.mqtt()
+    client.subscribe("copies")
+    client.publish("t", MARKUP, qos=1)
+    assert client.receive().payload == MARKUP.encode()
+    console.driver.refresh()
+    console.wait_for(MARKUP)
+    console.wait_for("1 in · 1 out")

@@ -56,16 +56,19 @@ export const icon = name =>
 const identity = control => control.getAttribute("aria-label") ?? control.textContent;
 
 /**
- * Replaces the children, and moves the focus to the new control of the same name.
+ * Replaces the children. The focus moves to the new control of the same name, or else in the same place.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function redraw(parent, ...children) {
-    const focused = parent.contains(document.activeElement) && document.activeElement;
+    const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+    const peers = () =>
+        /** @type {HTMLElement[]} */ (focused ? [...parent.querySelectorAll(focused.localName)] : []);
+    const place = peers().findIndex(peer => peer === focused);
     parent.replaceChildren(...nodesOf(children));
-    if (focused) {
-        const controls = /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(focused.localName)]);
-        controls.find(control => identity(control) === identity(focused))?.focus({preventScroll: true});
+    if (focused && focused !== parent) {
+        const heir = peers().find(peer => identity(peer) === identity(focused)) ?? peers()[place];
+        heir?.focus({preventScroll: true});
     }
 }
 

@@ -1,52 +1,14 @@
 /** Words that are not written with only their first letter a capital. */
 const SPELLINGS = new Map(
-    [
-        "AMQP",
-        "API",
-        "AWS",
-        "BigQuery",
-        "CA",
-        "ClickHouse",
-        "CouchDB",
-        "CSV",
-        "DynamoDB",
-        "GCP",
-        "GreptimeDB",
-        "HTTP",
-        "ID",
-        "InfluxDB",
-        "IoTDB",
-        "JSON",
-        "JWT",
-        "MongoDB",
-        "MQTT",
-        "ms",
-        "MySQL",
-        "NATS",
-        "OAuth",
-        "ODBC",
-        "OpenSearch",
-        "OpenTSDB",
-        "PostgreSQL",
-        "QoS",
-        "QuestDB",
-        "RabbitMQ",
-        "REST",
-        "RocketMQ",
-        "SASL",
-        "SMTP",
-        "SQL",
-        "SQLite",
-        "SSL",
-        "TDengine",
-        "TimescaleDB",
-        "TLS",
-        "TSDB",
-        "TTL",
-        "URL",
-        "WebSocket",
-    ].map(word => [word.toLowerCase(), word]),
-);
+    `AMQP API AWS BigQuery CA ClickHouse CouchDB CSV DynamoDB GCP GreptimeDB HTTP ID InfluxDB IoTDB JSON
+    JWT MongoDB MQTT ms MySQL NATS OAuth ODBC OpenSearch OpenTSDB PostgreSQL QoS QuestDB RabbitMQ REST
+    RocketMQ SASL SMTP SQL SQLite SSL TDengine TimescaleDB TLS TSDB TTL URL WebSocket`
+        .split(/\s+/)
+        .map(word => [word.toLowerCase(), word]),
+)
+    .set("influx2", "InfluxDB 2")
+    .set("pgsql", "PostgreSQL")
+    .set("sqlserver", "SQL Server");
 
 /**
  * "connect_timeout" and "connectTimeout" give "Connect timeout".

@@ -30,7 +30,17 @@ export async function poll(view, refresh, ms = POLL_MS) {
 }
 
 /**
- * An element that shows what `load` gives. It is redrawn when that changes, unless text in it is selected.
+ * Whether a redraw would take a selection away, or the control to which an open dialog returns the focus.
+ * @param {Element} element
+ */
+export function isInUse(element) {
+    const selection = getSelection();
+    const isCovered = element.isConnected && document.querySelector("dialog") && !element.closest("dialog");
+    return isCovered || (selection?.type === "Range" && element.contains(selection.anchorNode));
+}
+
+/**
+ * An element that shows what `load` gives. It is redrawn when that changes, unless it is in use.
  * @template T
  * @param {View} view
  * @param {() => Promise<T>} load
@@ -49,10 +59,8 @@ export async function live(view, load, draw, ms = POLL_MS) {
             redraw(element, draw(data));
         }
     };
-    const isSelected = () =>
-        getSelection()?.type === "Range" && element.contains(getSelection()?.anchorNode ?? null);
     addEventListener("changed", () => refresh().catch(() => {}), {signal: view.signal});
-    await poll(view, async () => isSelected() || refresh(), ms);
+    await poll(view, async () => isInUse(element) || refresh(), ms);
     return element;
 }
 

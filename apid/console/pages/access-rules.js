@@ -56,6 +56,7 @@ export async function accessRules(view) {
                 "Add the first access rule?",
                 "From then on, whatever no rule allows is refused, also for clients that are connected now.",
                 "Go on",
+                "primary",
             ))
         )
             await edit(

@@ -9,6 +9,7 @@ import {
     facts,
     heading,
     listing,
+    note,
     opener,
     rowCommand,
     toast,
@@ -30,6 +31,7 @@ const showLetter = letter =>
             "Client ID": letter.clientid,
             "Idempotency key": letter.key,
         }),
+        letter.truncated && note("warn", "Only the start of this row is shown. A replay sends all of it."),
         listing(pretty(letter.row)),
     );
 
@@ -59,6 +61,7 @@ async function replayAll(filters) {
             `Replay ${amount}?`,
             "Each row goes to its action again, with the same idempotency key.",
             "Replay",
+            "primary",
         )
     )
         await replay(withQuery("dead_letters/replay", query));
@@ -78,7 +81,7 @@ async function exportAll(filters) {
     download(
         "dead-letters.csv",
         csv(
-            ["id", "time", "rule", "action", "reason", "topic", "clientid", "key", "row"],
+            ["id", "time", "rule", "action", "reason", "topic", "clientid", "key", "row", "truncated"],
             letters.map(letter => ({...letter, time: new Date(letter.time).toISOString()})),
         ),
     );

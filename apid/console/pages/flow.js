@@ -4,7 +4,7 @@ import {api, session} from "../core/api.js";
 import {div, h, redraw} from "../core/dom.js";
 import {roughly, title} from "../core/format.js";
 import {clone, pretty, without} from "../core/json.js";
-import {poll} from "../core/poll.js";
+import {isInUse, poll} from "../core/poll.js";
 import {debugTab, logTab, testTab, variablesTab} from "../parts/flow-activity.js";
 import {addBlock, editBlock, nameOf} from "../parts/flow-blocks.js";
 import {FLOWS, confirmed, deleteFlow, flowRoute, flowState, switchFlow} from "../parts/flows.js";
@@ -254,7 +254,7 @@ class FlowPage {
 
     async count() {
         const {nodes} = await api.get(`${flowRoute(this.deployed.id)}/metrics`);
-        if (JSON.stringify(nodes) !== JSON.stringify(this.counters)) {
+        if (JSON.stringify(nodes) !== JSON.stringify(this.counters) && !isInUse(this.picture.element)) {
             this.counters = nodes;
             this.drawPicture();
         }

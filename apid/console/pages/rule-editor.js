@@ -59,6 +59,7 @@ async function aboutForm(rule, isNew) {
         {
             ...(isNew && {id: text(undefined, {title: "Rule ID", example: "overheat"})}),
             [isStreamRule(rule) ? "name" : "description"]: text(),
+            ...(rule.version && {version: text("A change needs one that sorts higher.")}),
             ...(tenants.length && {
                 tenant: text("Whose messages it sees.", {enum: ["default", ...tenants], default: "default"}),
             }),

@@ -29,9 +29,9 @@ const page =
             columns: {
                 Name: target =>
                     twoLines(
-                        noun === "action"
-                            ? link(target.name, ["actions", target.id])
-                            : opener(target.name, () => editTarget(noun, target)),
+                        noun === "connector"
+                            ? opener(target.name, () => editTarget(noun, target))
+                            : link(target.name, [`${noun}s`, target.id]),
                         target.description,
                     ),
                 Type: target => title(target.type),

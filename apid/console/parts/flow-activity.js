@@ -4,17 +4,17 @@ import {div, h, redraw} from "../core/dom.js";
 import {time, title} from "../core/format.js";
 import {compact, parseOrText, pretty} from "../core/json.js";
 import {live} from "../core/poll.js";
-import {badge, command, listing, muted, note, nothing, opener, twoLines} from "../ui/controls.js";
+import {badge, command, listing, muted, note, nothing, opener, toast, twoLines} from "../ui/controls.js";
 import {show} from "../ui/dialogs.js";
 import {form, object, text} from "../ui/form.js";
 import {table} from "../ui/table.js";
 import {FLOWS, flowRoute} from "./flows.js";
 
 const REFRESH_MS = 3000,
-    MOST_SHOWN = 50,
+    MOST_SHOWN = 25,
     MOST_CHARACTERS = 160;
 
-/** @type {Record<string, "off" | "warn" | "bad">} */
+/** @type {Record<string, "warn" | "bad">} */
 const LEVELS = {warn: "warn", error: "bad"};
 
 /**
@@ -35,8 +35,10 @@ const entryTable = entries =>
         {
             Time: entry => time(entry.time),
             Block: entry => twoLines(entry.node, entry.topic),
-            Level: ({level}) => level && badge(title(level), LEVELS[level] ?? "off"),
-            Entry: entry => glimpse(entry.text ?? entry.value),
+            Entry: ({level, text, value}) => [
+                LEVELS[level] && [badge(title(level), LEVELS[level]), " "],
+                glimpse(text ?? value),
+            ],
         },
         entries,
     );
@@ -59,7 +61,9 @@ export async function debugTab(view, {id, nodes}) {
         .filter((/** @type {Json} */ {type}) => type === "debug")
         .map((/** @type {Json} */ {id}) => id);
     const setAll = (/** @type {boolean} */ active) =>
-        Promise.all(blocks.map(node => setActive(node, active)));
+        Promise.all(blocks.map(node => setActive(node, active))).then(() =>
+            toast(`The debug blocks are ${active ? "on" : "paused"}.`),
+        );
     return [
         blocks.length > 0 &&
             div(

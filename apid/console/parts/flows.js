@@ -22,6 +22,7 @@ async function askToConfirm(word) {
             "This flow sends messages out",
             "Once it runs, it publishes or calls other systems.",
             "Run it",
+            "primary",
         ))
             ? word
             : undefined;

@@ -1,15 +1,13 @@
 // The settings of stream rules and their sinks that most users need. Any other that a rule has is kept as it is.
 import {flag, integer, object, text} from "../ui/form.js";
 
-const DURATION = {format: "time-span"};
-
 export const RULE_OPTIONS = object({
     isEventTime: flag("Windows go by each stream's TIMESTAMP column, not by arrival.", {
         title: "Use event time",
     }),
-    lateTolerance: text("How far behind the newest row another may be.", {...DURATION, default: "0s"}),
+    lateTolerance: text("How far behind the newest row another may be.", {default: "0s"}),
     cron: text("When it runs, as minute, hour, day, month and weekday.", {example: "0 8 * * 1-5"}),
-    duration: text("How long it runs each time.", {...DURATION, example: "1h"}),
+    duration: text("How long it runs each time.", {example: "1h"}),
     sendError: flag('A failure is also sent, as {"error": text}.', {title: "Send errors to the sinks"}),
     sendMetaToSink: flag("Rows get __meta, with the topic and the QoS.", {
         title: "Send metadata to the sinks",
@@ -22,13 +20,14 @@ export const RULE_OPTIONS = object({
     }),
     restartStrategy: object({
         attempts: integer("For a file that cannot be read.", {default: 0}),
-        delay: text(undefined, {...DURATION, default: "5s"}),
-        maxDelay: text(undefined, {...DURATION, default: "30s"}),
+        delay: text(undefined, {default: "5s"}),
+        maxDelay: text(undefined, {default: "30s"}),
         multiplier: {type: "number", default: 1},
         jitterFactor: {type: "number", default: 0.1},
     }),
 });
 
+const SECRET = text(undefined, {format: "password"});
 const TEXTS = {type: "array", items: text()};
 const PAIRS = {type: "object", additionalProperties: text()};
 
@@ -70,7 +69,7 @@ export const SINKS = {
                 ...SHAPE,
                 clientId: text(),
                 username: text(),
-                password: text(undefined, {format: "password"}),
+                password: SECRET,
                 protocolVersion: text(undefined, {enum: ["3.1", "3.1.1", "5"], default: "3.1.1"}),
                 ...TLS,
             },
@@ -93,6 +92,67 @@ export const SINKS = {
                 ...TLS,
             },
             "url",
+        ),
+    },
+    kafka: {
+        about: "Produces to a Kafka topic.",
+        schema: object(
+            {
+                brokers: text(undefined, {example: "127.0.0.1:9092"}),
+                topic: text("It may hold a template."),
+                key: text("It may hold a template.", {example: "{{.device}}"}),
+                saslAuthType: text(undefined, {
+                    enum: ["none", "plain", "scram-sha-256", "scram-sha-512"],
+                    default: "none",
+                }),
+                saslUserName: text(),
+                password: SECRET,
+                headers: PAIRS,
+                sendSingle: SHAPE.sendSingle,
+                dataTemplate: SHAPE.dataTemplate,
+                ...TLS,
+            },
+            "brokers",
+            "topic",
+        ),
+    },
+    influx2: {
+        about: "Writes points to InfluxDB 2.",
+        schema: object(
+            {
+                addr: text(undefined, {title: "URL", example: "http://127.0.0.1:8086"}),
+                org: text(),
+                bucket: text(),
+                token: SECRET,
+                measurement: text("It may hold a template."),
+                tags: {...PAIRS, description: "Their values may hold templates."},
+                fields: SHAPE.fields,
+                tsFieldName: text("The column with the point's own time.", {title: "Time column"}),
+                ...TLS,
+            },
+            "addr",
+            "org",
+            "bucket",
+            "measurement",
+        ),
+    },
+    file: {
+        about: "Appends to a file on a worker's host.",
+        schema: object(
+            {
+                path: text("Inside sinkd.directories. It may hold a template.", {example: "readings.csv"}),
+                fileType: text(undefined, {enum: ["lines", "json", "csv"], default: "lines"}),
+                hasHeader: flag("For csv."),
+                fields: SHAPE.fields,
+                rollingCount: integer("Most rows in a file.", {default: 1000000}),
+                rollingInterval: integer("Starts a new file after this many ms."),
+                rollingNamePattern: text("Where the time goes in a file's name.", {
+                    enum: ["none", "prefix", "suffix"],
+                    default: "none",
+                }),
+                compression: text(undefined, {enum: ["gzip", "zstd"]}),
+            },
+            "path",
         ),
     },
     memory: {

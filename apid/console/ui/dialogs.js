@@ -47,16 +47,19 @@ export function dialog(name, make, shape = "drawer") {
 /** @param {string} name @param {Child[]} body */
 export const show = (name, ...body) => dialog(name, () => ({body}));
 
-/** @param {string} question @param {string} consequence @param {string} verb @returns {Promise<boolean>} */
-export const confirm = (question, consequence, verb) =>
+/**
+ * @param {string} question
+ * @param {string} consequence
+ * @param {string} verb
+ * @param {"danger" | "primary"} look
+ * @returns {Promise<boolean>}
+ */
+export const confirm = (question, consequence, verb, look = "danger") =>
     dialog(
         question,
         close => ({
             body: h("p", {}, consequence),
-            buttons: [
-                button("Cancel", () => close(false)),
-                button(verb, () => close(true), {look: "danger"}),
-            ],
+            buttons: [button("Cancel", () => close(false)), button(verb, () => close(true), {look})],
         }),
         "prompt",
     );
