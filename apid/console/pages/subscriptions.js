@@ -9,11 +9,7 @@ export const subscriptions = async view => [
     heading("Subscriptions", "Which client listens to what."),
     await list(view, {
         load: fromPages("subscriptions"),
-        filters: {
-            match_topic: "Who gets this topic?",
-            clientid: "Exact client ID",
-            ...(await tenantFilter()),
-        },
+        filters: {match_topic: "Matches topic", clientid: "Exact client ID", ...(await tenantFilter())},
         empty: ["rss", "No client has subscribed."],
         columns: {
             "Topic filter": ({topic}) => code(topic),
