@@ -1,14 +1,15 @@
 /** Words that are not written with only their first letter a capital. */
 const SPELLINGS = new Map(
-    `AMQP API AWS BigQuery CA ClickHouse CouchDB CSV DynamoDB GCP GreptimeDB HTTP ID InfluxDB IoTDB JSON
-    JWT MongoDB MQTT ms MySQL NATS OAuth ODBC OpenSearch OpenTSDB PostgreSQL QoS QuestDB RabbitMQ REST
-    RocketMQ SASL SMTP SQL SQLite SSL TDengine TimescaleDB TLS TSDB TTL URL WebSocket`
+    `AlloyDB AMQP API AWS BigQuery CA ClickHouse CockroachDB CouchDB CSV DynamoDB GCP GreptimeDB HTTP ID
+    InfluxDB IoTDB JSON JWT MongoDB MQTT ms MySQL NATS OAuth ODBC OpenSearch OpenTSDB PostgreSQL QoS
+    QuestDB RabbitMQ REST RocketMQ SASL ScyllaDB SMTP SQL SQLite SSL TDengine TimescaleDB TLS TSDB TTL
+    URL WebSocket`
         .split(/\s+/)
         .map(word => [word.toLowerCase(), word]),
 )
     .set("influx2", "InfluxDB 2")
     .set("pgsql", "PostgreSQL")
-    .set("sqlserver", "SQL Server");
+    .set("mssql", "SQL Server");
 
 /**
  * "connect_timeout" and "connectTimeout" give "Connect timeout".
@@ -23,7 +24,7 @@ export function title(name) {
 }
 
 const whole = new Intl.NumberFormat();
-const short = new Intl.NumberFormat(undefined, {notation: "compact", maximumFractionDigits: 1});
+const short = new Intl.NumberFormat(undefined, {notation: "compact", maximumSignificantDigits: 3});
 const moment = new Intl.DateTimeFormat(undefined, {dateStyle: "medium", timeStyle: "medium"});
 
 /** @param {number | undefined} number */

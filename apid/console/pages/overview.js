@@ -58,7 +58,11 @@ function pipeline({daemons, stores, mqttd, ruled}) {
                 {},
                 h("strong", {}, label),
                 h("code", {}, daemon),
-                isUp ? badge("Up", "good") : badge("Down", "bad"),
+                isUp
+                    ? badge("Up", "good")
+                    : daemon === "sinkd" && !ruled
+                      ? badge("Unknown", "off")
+                      : badge("Down", "bad"),
             ),
             [...lines, store && `${bytes(store.disk_used)} of ${bytes(store.disk_allowed)} on disk`].map(
                 line => line && h("small", {}, line),
@@ -94,7 +98,7 @@ const firstOf = (items, draw, otherwise) =>
           ];
 
 /** @param {Json} figures */
-const alarms = ({alarms}) =>
+const alarms = ({alarms, mqttd, ruled}) =>
     card(
         "Alarms",
         firstOf(
@@ -111,7 +115,12 @@ const alarms = ({alarms}) =>
                         ),
                     ),
                 ),
-            nothing("check-circle-fill", "No alarm is active."),
+            mqttd && ruled
+                ? nothing("check-circle-fill", "No alarm is active.")
+                : nothing(
+                      "exclamation-triangle-fill",
+                      "A daemon is not answering, so its alarms are not known.",
+                  ),
         ),
     );
 
@@ -173,12 +182,12 @@ export async function overview(view) {
             },
         ]),
         "Rows a second": chart(view, "Rows a second", [
+            {label: "Delivered", color: COLORS.teal, points: () => past.rates(delivered)},
             {
                 label: "Made",
                 color: COLORS.amber,
                 points: () => past.rates(({ruled}) => ruled?.actions.matched),
             },
-            {label: "Delivered", color: COLORS.teal, points: () => past.rates(delivered)},
             {
                 label: "Failed",
                 color: COLORS.red,

@@ -49,11 +49,13 @@ export class History {
 export function chart(view, label, series) {
     const canvas = h("canvas", {role: "img", "aria-label": label}),
         element = div("chart", canvas);
+    Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
     const drawing = new Chart(canvas, {
         type: "line",
         data: {
-            datasets: series.map(({label, color}) => ({
+            datasets: series.map(({label, color}, index) => ({
                 label,
+                fill: index === 0,
                 borderColor: color,
                 backgroundColor: `${color}1f`,
                 data: [],
@@ -63,10 +65,7 @@ export function chart(view, label, series) {
             animation: false,
             maintainAspectRatio: false,
             interaction: {mode: "index", intersect: false},
-            elements: {
-                point: {radius: 0},
-                line: {borderWidth: 2, fill: true, cubicInterpolationMode: "monotone"},
-            },
+            elements: {point: {radius: 0}, line: {borderWidth: 2, cubicInterpolationMode: "monotone"}},
             plugins: {
                 legend: {align: "end", labels: {color: INK, boxWidth: 8, boxHeight: 8}},
                 tooltip: {callbacks: {title: (/** @type {Json[]} */ [point]) => clock(point.parsed.x)}},

@@ -86,7 +86,7 @@ export function editor(language, value, {label, readOnly = false, onChange, word
             lineWrapping: true,
             matchBrackets: !readOnly,
             autoRefresh: {delay: 1},
-            screenReaderLabel: label ?? language,
+            screenReaderLabel: label,
             extraKeys: {Tab: false, "Shift-Tab": false, "Ctrl-Space": () => words && complete(view, words())},
         }),
     );
@@ -97,7 +97,10 @@ export function editor(language, value, {label, readOnly = false, onChange, word
         element: div("stack tight", frame, remark),
         read: () => view.getValue(),
         /** @param {string} text */
-        write: text => view.setValue(text),
+        write(text) {
+            view.setValue(text);
+            view.setCursor(view.lineCount(), 0, {scroll: false});
+        },
 
         /** @param {string} text */
         insert(text) {

@@ -147,7 +147,7 @@ function controlOf(slot) {
 
 /** @param {string} label @param {string | undefined} about @param {boolean} isOpen @param {Child} content */
 export const fold = (label, about, isOpen, content) =>
-    h("details", {open: isOpen}, h("summary", {}, label, h("small", {}, about)), content);
+    h("details", {open: isOpen}, h("summary", {}, label, " ", h("small", {}, about)), content);
 
 /** @param {Json} schema @returns {string[]} */
 const requiredOf = schema => [
@@ -156,8 +156,19 @@ const requiredOf = schema => [
 ];
 
 /** @param {Slot} slot */
-const needsAttention = ({schema, value, name, required}) =>
-    Boolean(required) || value !== undefined || name === "parameters" || requiredOf(schema).length > 0;
+const needsAttention = ({schema, value, required}) =>
+    Boolean(required || value !== undefined || schema.properties || schema.format === "password");
+
+/**
+ * Some settings also take a short form, such as a word in the place of a table. That is edited as JSON.
+ * @param {Json} schema
+ * @param {Json} value
+ */
+function fitted(schema, value) {
+    const shape = Array.isArray(value) ? "array" : typeof value;
+    const isOdd = value !== undefined && ["array", "object"].includes(schema.type) && shape !== schema.type;
+    return isOdd ? {title: schema.title, description: schema.description} : schema;
+}
 
 /**
  * A control with its label and help.
@@ -217,7 +228,7 @@ function members({schema, value, path}) {
         .filter(([, own]) => !own["x-alias-of"] && !(own.enum?.length === 1 && "default" in own))
         .filter(([, own]) => !own.properties || Object.keys(own.properties).length)
         .map(([name, own]) => ({
-            schema: own,
+            schema: fitted(own, given[name]),
             value: given[name],
             name,
             path: path ? `${path}.${name}` : name,
