@@ -282,6 +282,18 @@ def test_a_rule_test_shows_simulated_rows_and_counts_nothing(demo, watch):
     assert demo.api.get("/test/t", status=404)["error"] == 1002
 
 
+def test_a_rule_test_of_another_dialect_reads_topics(demo, watch):
+    test = {"id": "t", "dialect": "payload",
+            "sql": 'SELECT sum(6 / n) AS q FROM "plant/+" GROUP BY TUMBLINGWINDOW(ms, 50)'}
+    assert "need the dialect stream" in demo.refusal("POST", "/ruletest", {**test, "options": {}})
+    demo.api.post("/ruletest", test)
+    demo.text("POST", "/ruletest/t/start")
+    demo.publish("office/1", {"n": 1})
+    demo.publish("plant/1", "junk", {"n": 2})
+    events = watch("t")
+    assert "error" in json.loads(next(events)) and json.loads(next(events)) == {"q": 3}
+
+
 def test_a_rule_test_reads_live_messages_and_their_number_is_bounded(demo, watch):
     for number in range(16):
         demo.api.post("/ruletest", {"id": f"t{number}",
