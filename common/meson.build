@@ -31,6 +31,8 @@ common = declare_dependency(
       'cron.c',
       'csv.c',
       'daemon.c',
+      'date_patterns.c',
+      'dates.c',
       'deadlines.c',
       'disk.c',
       'encode.c',

@@ -36,8 +36,6 @@ sql = declare_dependency(
       'functions/catalog.c',
       'functions/compression.c',
       'functions/context.c',
-      'functions/date_patterns.c',
-      'functions/dates.c',
       'functions/encoding.c',
       'functions/formatting.c',
       'functions/hashes.c',

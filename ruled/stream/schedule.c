@@ -1,7 +1,7 @@
 #include "ruled/stream/schedule.h"
 
 #include "common/cron.h"
-#include "ruled/sql/functions/dates.h"
+#include "common/dates.h"
 #include "ruled/stream/schema.h"
 
 struct span {

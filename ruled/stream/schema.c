@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "common/dates.h"
 #include "common/encode.h"
 #include "common/json.h"
-#include "ruled/sql/functions/dates.h"
 
 enum type { BIGINT, FLOAT, STRING, DATETIME, BOOLEAN, BYTEA, ARRAY, STRUCT };
 const char *const column_type_names[] = {"bigint", "float", "string", "datetime", "boolean",

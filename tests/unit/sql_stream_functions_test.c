@@ -1,5 +1,5 @@
 /* The stream dialect's scalar functions at their edges. sql_functions_test runs their examples. */
-#include "ruled/sql/functions/dates.h"
+#include "common/dates.h"
 #include "ruled/sql/functions/zones.h"
 #include "tests/unit/sql_trial.h"
 

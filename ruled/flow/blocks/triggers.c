@@ -1,5 +1,6 @@
 #include "ruled/flow/blocks/triggers.h"
 
+#include "common/dates.h"
 #include "common/packed.h"
 #include "common/topic.h"
 #include "proto/event.h"
@@ -9,7 +10,6 @@
 #include "ruled/flow/types.h"
 #include "ruled/rules/engine.h"
 #include "ruled/sql/columns.h"
-#include "ruled/sql/functions/dates.h"
 
 enum { LONGEST_KIND = 32 };
 

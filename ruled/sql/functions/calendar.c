@@ -3,8 +3,8 @@
 
 #include <math.h>
 
+#include "common/dates.h"
 #include "ruled/sql/functions/catalog.h"
-#include "ruled/sql/functions/dates.h"
 #include "ruled/sql/functions/zones.h"
 
 enum { DAY = 24 * 3600, WORK_PER_DATE = 256, WORK_PER_LETTER = 32 };

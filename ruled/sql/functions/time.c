@@ -1,6 +1,6 @@
 /* "Now" is when the message arrived, so that a replay gives the same rows. */
+#include "common/dates.h"
 #include "ruled/sql/functions/catalog.h"
-#include "ruled/sql/functions/dates.h"
 
 enum { DAY = 24 * 3600, WORK_PER_DATE = 256 };
 enum { SECOND, MILLISECOND };

@@ -1,4 +1,4 @@
-#include "ruled/sql/functions/dates.h"
+#include "common/dates.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* Patterns such as yyyy-MM-dd HH:mm:ss, where a run of one letter stands for a field. */
 #include <time.h>
 
-#include "ruled/sql/functions/dates.h"
+#include "common/dates.h"
 
 static const char *const months[] = {"January", "February", "March",     "April",   "May",      "June",
                                      "July",    "August",   "September", "October", "November", "December"};
