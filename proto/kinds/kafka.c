@@ -23,14 +23,6 @@ static bool check_topic_template(struct bytes text, struct error *err)
     return bytes_contain(text, BYTES("${")) || kafka_check_topic(text, err);
 }
 
-static bool check_hosts(struct bytes list, struct error *err)
-{
-    while (list.data)
-        if (!endpoint_check(bytes_trim(bytes_cut(&list, ',')), err))
-            return false;
-    return true;
-}
-
 static const struct field login_fields[] = {
     FIELD(kafka_login, mechanism, .choices = CHOICES("plain", "scram_sha_256", "scram_sha_512"),
           .preset = "plain", .doc = "Of SASL."),
@@ -49,7 +41,7 @@ static const struct field socket_fields[] = {
 #define OPTION(...) FIELD(kafka_config, __VA_ARGS__)
 
 static const struct field connector_fields[] = {
-    OPTION(bootstrap_hosts, .required = true, .check = check_hosts,
+    OPTION(bootstrap_hosts, .required = true, .check = endpoints_check,
            .doc = "Brokers as host:port, between commas; the port is 9092 if left out."),
     OPTION(client_id, .preset = "weir", .min = 1, .max = 255,
            .doc = "What the brokers' logs and quotas call it."),

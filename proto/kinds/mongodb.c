@@ -3,14 +3,6 @@
 #include "common/template.h"
 #include "proto/kinds/url.h"
 
-static bool check_servers(struct bytes rest, struct error *err)
-{
-    while (rest.data)
-        if (!endpoint_check(bytes_trim(bytes_cut(&rest, ',')), err))
-            return false;
-    return true;
-}
-
 static bool check_database(struct bytes name, struct error *err)
 {
     for (size_t i = 0; i < name.len; i++)
@@ -37,7 +29,7 @@ static bool check_collection_template(struct bytes text, struct error *err)
 #define SERVERS(...) FIELD(mongodb_servers, __VA_ARGS__)
 
 static const struct field server_fields[] = {
-    SERVERS(servers, .alias = "server", .required = true, .check = check_servers,
+    SERVERS(servers, .alias = "server", .required = true, .check = endpoints_check,
             .doc = "host:port, or several with commas; the port is 27017 if left out."),
     SERVERS(mongo_type, .choices = CHOICES("single", "rs", "sharded"), .preset = "single",
             .doc = "single writes to the very server that is named; the others discover the rest."),

@@ -26,21 +26,13 @@ static bool check_argument(struct bytes text, struct error *err)
     return text.len <= TEMPLATE_MAX_LEN || error_set(err, ERR_INVALID, "an argument holds at most 64KB");
 }
 
-static bool check_servers(struct bytes text, struct error *err)
-{
-    while (text.data)
-        if (!endpoint_check(bytes_trim(bytes_cut(&text, ',')), err))
-            return false;
-    return true;
-}
-
 static const char *const redis_types[] = {"single", "sentinel", "cluster", NULL};
 
 #define SERVER(...) FIELD(redis_server, __VA_ARGS__)
 
 static const struct field server_fields[] = {
     SERVER(redis_type, .choices = redis_types, .preset = "single", .doc = "How the servers are arranged."),
-    SERVER(server, .alias = "servers", .check = check_servers,
+    SERVER(server, .alias = "servers", .check = endpoints_check,
            .doc = "Address as host:port. For sentinels or a cluster's nodes, several, with commas between."),
     SERVER(sentinel, .min = 1, .doc = "The name by which the sentinels know the master."),
     SERVER(sentinel_username, .doc = "A user of the sentinels' ACL."),

@@ -45,6 +45,14 @@ bool endpoint_check(struct bytes text, struct error *err)
     return endpoint_parse(text, &endpoint, err);
 }
 
+bool endpoints_check(struct bytes text, struct error *err)
+{
+    while (text.data)
+        if (!endpoint_check(bytes_trim(bytes_cut(&text, ',')), err))
+            return false;
+    return true;
+}
+
 bool url_check_path(struct bytes text, struct error *err)
 {
     bool in_placeholder = false;

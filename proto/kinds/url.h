@@ -24,4 +24,5 @@ void url_join_target(struct buffer *out, const struct url *url, struct bytes pat
 
 /* For a field's .check. */
 MUST_USE bool endpoint_check(struct bytes text, struct error *err);
-MUST_USE bool url_check_path(struct bytes text, struct error *err); /* a path, perhaps with a query */
+MUST_USE bool endpoints_check(struct bytes text, struct error *err); /* with commas between */
+MUST_USE bool url_check_path(struct bytes text, struct error *err);  /* a path, perhaps with a query */

@@ -253,3 +253,15 @@ bool sql_template_compile(struct arena *arena, const struct sql_dialect *dialect
     *out = (struct sql_template){take_apart(&reader), (const void *)arena_copy(arena, slots).data};
     return true;
 }
+
+struct value sql_slot_value(const struct sql_slot *slot, struct scope scope, struct buffer *text)
+{
+    struct value value;
+    struct error missing;
+    scope.row = slot->of_message ? UNDEFINED : scope.row;
+    if (!slot->is_text && template_sole_value(slot->template, &scope, &value))
+        return value;
+    text->len = 0;
+    return template_render(slot->template, &scope, text, &missing) ? value_string(buffer_bytes(text))
+                                                                   : NULL_VALUE;
+}

@@ -30,3 +30,6 @@ struct sql_template {
 /* The result lies in the arena. */
 MUST_USE bool sql_template_compile(struct arena *arena, const struct sql_dialect *dialect, struct bytes sql,
                                    struct sql_template *out, struct error *err);
+
+/* As in SQL, a string with a null in it is null. The result may lie in `text`, which is emptied first. */
+struct value sql_slot_value(const struct sql_slot *slot, struct scope scope, struct buffer *text);

@@ -46,20 +46,6 @@ static void add_value(struct gatherer *gatherer, struct value value)
     VECTOR_ADD(&gatherer->rows->values, sql_bindable(gatherer->arena, value));
 }
 
-/* As in SQL, a string with a null in it is null. */
-static struct value fill_slot(struct gatherer *gatherer, const struct sql_slot *slot, struct scope scope)
-{
-    struct value value;
-    struct error missing;
-    scope.row = slot->of_message ? UNDEFINED : scope.row;
-    if (!slot->is_text && template_sole_value(slot->template, &scope, &value))
-        return value;
-    gatherer->text.len = 0;
-    return template_render(slot->template, &scope, &gatherer->text, &missing)
-               ? value_string(buffer_bytes(&gatherer->text))
-               : NULL_VALUE;
-}
-
 static void add_column(struct gatherer *gatherer, struct bytes name, struct value value)
 {
     VECTOR_ADD(&gatherer->columns, name);
@@ -148,7 +134,7 @@ static bool add_row(struct gatherer *gatherer, const struct scope *scope, struct
     if (action->table.len && !add_columns(gatherer, scope->row, &verb, err))
         return false;
     for (size_t i = 0; i < action->template.statement.width; i++)
-        add_value(gatherer, fill_slot(gatherer, &action->template.slots[i], *scope));
+        add_value(gatherer, sql_slot_value(&action->template.slots[i], *scope, &gatherer->text));
 
     struct sql_run *last = rows->runs.count ? &rows->runs.items[rows->runs.count - 1] : NULL;
     if (!last || !continues(gatherer, last, verb))

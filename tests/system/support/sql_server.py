@@ -1,15 +1,13 @@
 """A fake SQL Server, since the real one is not free. It speaks TDS and runs statements on SQLite."""
 import re
-import socket
 import sqlite3
 import ssl
-import threading
-import traceback
-from contextlib import closing, suppress
+from contextlib import closing
 
 from . import tds
+from .fake import Fake
 from .local import HOST, PATIENCE
-from .server import Server, output
+from .server import output
 
 ERRORS = [("no such table", 208, "Invalid object name"),
           ("no column named|no such column", 207, "Invalid column name"),
@@ -112,13 +110,12 @@ class Session:
                 self.wire.send(self.run(text, {}, tds.DONE, tds.DONE))
 
 
-class SqlServer(Server):
-    """`failures` holds the numbers and messages that the next writes get. `faults` are its clients'."""
+class SqlServer(Fake):
+    """`failures` holds the numbers and messages that the next writes get."""
     password = "p@ss/w;rd"
 
     def __init__(self, pki):
         super().__init__(pki)
-        self.listener, self.connections = None, []
         self.reset()
 
     def reset(self):
@@ -130,41 +127,9 @@ class SqlServer(Server):
         db.execute("PRAGMA synchronous = OFF")
         return db
 
-    def _serve(self, connection):
-        with connection, closing((session := Session(self, connection)).db):
-            try:
-                session.serve()
-            except (EOFError, OSError):
-                pass
-            except Exception:
-                self.faults.append(traceback.format_exc())
-
-    def _accept(self, listener):
-        with listener, suppress(OSError):
-            while True:
-                self.connections.append(connection := listener.accept()[0])
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                threading.Thread(target=self._serve, args=[connection], daemon=True).start()
-
-    def start(self):
-        if not self.listener:
-            self.listener = socket.create_server((HOST, self.port))
-            self.acceptor = threading.Thread(target=self._accept, args=[self.listener], daemon=True)
-            self.acceptor.start()
-        return self
-
-    def stop(self):
-        self.listener.shutdown(socket.SHUT_RDWR)
-        self.acceptor.join()
-        for connection in self.connections:
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-        self.listener, self.connections = None, []
-
-    def close(self):
-        if self.listener:
-            self.stop()
-        super().close()
+    def serve(self, connection):
+        with closing((session := Session(self, connection)).db):
+            session.serve()
 
     def run(self, sql):
         with closing(self.open()) as db:
