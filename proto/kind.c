@@ -1,5 +1,6 @@
 #include "proto/kind.h"
 
+#include "proto/kinds/cassandra.h"
 #include "proto/kinds/console.h"
 #include "proto/kinds/elasticsearch.h"
 #include "proto/kinds/file.h"
@@ -15,11 +16,13 @@
 #include "proto/kinds/pulsar.h"
 #include "proto/kinds/rabbitmq.h"
 #include "proto/kinds/redis.h"
+#include "proto/kinds/rocketmq.h"
 #include "proto/kinds/sql.h"
 
 /* clang-format off */
 const struct kind *const kinds[] = {
     &alloydb_kind.kind,
+    &cassandra_kind,
     &clickhouse_kind,
     &cockroachdb_kind.kind,
     &console_kind,
@@ -47,6 +50,7 @@ const struct kind *const kinds[] = {
     &rabbitmq_kind,
     &redis_kind,
     &redshift_kind.kind,
+    &rocketmq_kind,
     &sqlite_kind.kind,
     &tdengine_kind,
     &timestream_kind,

@@ -26,6 +26,15 @@ channel = declare_dependency(
   ),
 )
 
+framed = declare_dependency(
+  dependencies: channel,
+  link_with: static_library('framed',
+    files('../framed/cql.c', '../framed/cql_value.c', '../framed/remoting.c', '../framed/talk.c'),
+    implicit_include_directories: false,
+    dependencies: [headers, channel],
+  ),
+)
+
 sql_driver = declare_dependency(
   link_with: static_library('sql',
     files(
@@ -46,6 +55,7 @@ sql_driver = declare_dependency(
 # One module a file, NAME.c, with the libraries that only it needs.
 drivers = {
   'call': [http_client, dependency('libcrypto')],
+  'cassandra': [framed],
   'clickhouse': [http_database],
   'console': [],
   'couchbase': [http_database],
@@ -71,6 +81,7 @@ drivers = {
   'rabbitmq': [channel, dependency('librabbitmq'), declare_dependency(sources: files('../amqp/consumer.c', '../amqp/session.c'))],
   'redis': [channel, dependency('hiredis'), declare_dependency(
     sources: files('../redis/script.c', '../redis/server.c', '../redis/survey.c', '../redis/topology.c'))],
+  'rocketmq': [framed, dependency('libxxhash')],
   'sqlite': [sql_driver, dependency('sqlite3')],
   'tdengine': [http_database],
 }

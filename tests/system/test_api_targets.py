@@ -92,7 +92,13 @@ def test_two_types_may_share_a_name(weir, target, redis):
                         parameters={"command_template": ["RPUSH", "rows", "${.}"]})
     assert "http:out" in weir.api.get("actions/out", status=400)["message"]
     assert weir.api.get("actions/redis:out")["type"] == "redis"
-    assert {"http", "webhook", "redis"} <= set(weir.api.get("action_types"))
+
+
+def test_all_29_kinds_of_action_are_listed(weir):
+    names = set("""http webhook pgsql mysql mssql oracle alloydb cockroachdb redshift clickhouse tdengine
+                   greptimedb iotdb opentsdb doris datalayers influxdb timestream cassandra mongodb couchbase
+                   elasticsearch kafka confluent rabbitmq pulsar rocketmq mqtt_bridge redis""".split())
+    assert len(names) == 29 and names <= set(weir.api.get("action_types"))
 
 
 def test_what_is_in_use_cannot_be_deleted(weir, target):

@@ -72,8 +72,8 @@ def test_scram_logs_in_and_no_answer_shows_the_password(weir, subject, mechanism
     login = LOGIN | {"mechanism": mechanism}
     connector = subject.create().connector() | pem | {"authentication": login}
     wrong = connector | {"authentication": login | {"password": "wrong-word"}}
-    assert "Authentication failed" in probe(weir, "confluent", **wrong)
-    Pipeline(weir, "confluent_producer", connector, subject.parameters()).send(*rows([1]))
+    assert "Authentication failed" in probe(weir, "confluent_producer", **wrong)
+    Pipeline(weir, "confluent", connector, subject.parameters()).send(*rows([1]))
     wait_until(lambda: subject.stored() == rows([1]))
     assert "-word" not in weir.log + weir.api.call("GET", "connectors").text
 
