@@ -22,7 +22,7 @@ struct written_rule {
     struct value qos, retain;
 };
 
-static const struct field rule_fields[] = {
+const struct field access_rule_fields[] = {
     FIELD(written_rule, permission, .required = true, .choices = permission_names, .doc = "What it decides."),
     FIELD(written_rule, action, .required = true, .choices = operation_names, .doc = "What it is about."),
     FIELD(written_rule, topic, .required = true, .check = access_check_topic, .doc = "A filter."),
@@ -58,7 +58,7 @@ bool access_rule_load(struct arena *arena, struct value in, struct access_rule *
 {
     SCOPED(arena) scratch = {0};
     struct written_rule written = {0};
-    if (!fields_load(rule_fields, in, &scratch, &written, err))
+    if (!fields_load(access_rule_fields, in, &scratch, &written, err))
         return false;
     if (written.retain.type != VALUE_BOOL && !bytes_is(value_bytes(written.retain), "all"))
         return error_set(err, ERR_INVALID, "retain: expected true, false or \"all\"");

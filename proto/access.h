@@ -35,6 +35,8 @@ struct access_rules {
     size_t count;
 };
 
+extern const struct field access_rule_fields[];
+
 bool access_check_topic(struct bytes topic, struct error *err); /* for a field's .check */
 
 /* These read {permission, action, topic, qos, retain}, and an array of those, into the arena. */

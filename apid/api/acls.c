@@ -75,7 +75,7 @@ struct v1_rule {
     struct value qos, retain;
 };
 
-static const struct field v1_fields[] = {
+const struct field acl_v1_fields[] = {
     FIELD(v1_rule, client_pattern, .required = true, .check = config_check_id,
           .doc = "A client id, in which * stands for any text."),
     FIELD(v1_rule, username, .check = config_check_id, .doc = "It is only for this user."),
@@ -98,7 +98,7 @@ bool acls_v1_create(struct request *request)
     struct arena *arena = &request->arena;
     struct v1_rule given = {0};
     struct bytes tenant;
-    if (!tenant_of_query(request, &tenant) || !request_load(request, v1_fields, request->body, &given))
+    if (!tenant_of_query(request, &tenant) || !request_load(request, acl_v1_fields, request->body, &given))
         return false;
     if (given.username && given.anonymous)
         return error_set(&request->err, ERR_INVALID, "give only one of username and anonymous");
@@ -216,12 +216,14 @@ struct rule_list {
 
 #define RULES_FIELD FIELD(rule_list, rules, .required = true, .doc = "Access rules, in order.")
 
+const struct field acl_general_fields[] = {RULES_FIELD, {0}};
+
 bool acls_general_append(struct request *request)
 {
-    static const struct field fields[] = {RULES_FIELD, {0}};
     struct rule_list given = {0};
     struct bytes tenant;
-    if (!tenant_of_query(request, &tenant) || !request_load(request, fields, request->body, &given) ||
+    if (!tenant_of_query(request, &tenant) ||
+        !request_load(request, acl_general_fields, request->body, &given) ||
         !check_rules(request, given.rules))
         return false;
     EACH_ITEM(rule, given.rules)
@@ -233,20 +235,22 @@ bool acls_general_append(struct request *request)
 struct holder {
     const char *key;
     int64_t order;
-    struct field fields[3], filter_fields[3];
+    const struct field *fields, *filter_fields;
 };
 
-#define HOLDER(key, order)                                                                                \
-    {                                                                                                     \
-        key, order,                                                                                       \
-            {FIELD_AS(rule_list, name, key, .required = true, .check = config_check_id, .doc = "Whose."), \
-             RULES_FIELD},                                                                                \
-            {TENANT_FIELD, FIELD_AS(tenant_filter, like, "like_" key, .doc = "Part of the name.")},       \
-    }
+#define NAME_FIELD(key) \
+    FIELD_AS(rule_list, name, key, .required = true, .check = config_check_id, .doc = "Whose.")
+#define LIKE_FIELD(key) FIELD_AS(tenant_filter, like, "like_" key, .doc = "Part of the name.")
+
+const struct field acl_client_fields[] = {NAME_FIELD("clientid"), RULES_FIELD, {0}};
+const struct field acl_user_fields[] = {NAME_FIELD("username"), RULES_FIELD, {0}};
+const struct field acl_client_filter_fields[] = {TENANT_FIELD, LIKE_FIELD("clientid"), {0}};
+const struct field acl_user_filter_fields[] = {TENANT_FIELD, LIKE_FIELD("username"), {0}};
 
 static const struct holder *holder_of(const struct request *request)
 {
-    static const struct holder clients = HOLDER("clientid", -2), users = HOLDER("username", -1);
+    static const struct holder clients = {"clientid", -2, acl_client_fields, acl_client_filter_fields};
+    static const struct holder users = {"username", -1, acl_user_fields, acl_user_filter_fields};
     return strstr(request->route->pattern, "/clients") ? &clients : &users;
 }
 

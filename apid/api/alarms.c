@@ -10,7 +10,7 @@ struct listing {
     struct page page;
 };
 
-static const struct field listing_fields[] = {
+const struct field alarm_filter_fields[] = {
     FIELD(listing, activated, .preset = "true", .doc = "The active alarms, or else those that have ended."),
     {0},
 };
@@ -65,7 +65,7 @@ static bool on_mqttd_listed(struct request *request, struct value alarms)
 bool alarms_list(struct request *request)
 {
     struct listing *listing = request->state = ARENA_NEW(&request->arena, listing);
-    return page_open(request, &listing->page, listing_fields, listing) &&
+    return page_open(request, &listing->page, alarm_filter_fields, listing) &&
            ask_briefly(request, ROLE_MQTTD, "alarms.list", UNDEFINED, on_mqttd_listed);
 }
 

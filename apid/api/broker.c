@@ -2,8 +2,6 @@
 
 #include "apid/model/tenant.h"
 
-static const struct field tenant_fields[] = {TENANT_FIELD, {0}};
-
 static bool add_tenant(struct request *request, struct value query, struct value *arguments)
 {
     struct tenant_filter whose = {0};

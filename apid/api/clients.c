@@ -39,7 +39,7 @@ static bool check_state(struct bytes text, struct error *err)
 
 #define FILTER(...) FIELD(client_filter, __VA_ARGS__)
 
-static const struct field client_filter_fields[] = {
+const struct field client_filter_fields[] = {
     FILTER(clientid, .doc = "Only these; it may be repeated."),
     FILTER(username, .doc = "Only those with these names; it may be repeated."),
     FILTER(like_clientid, .doc = "Only those whose id holds this text."),
@@ -108,7 +108,7 @@ struct subscription {
 #define SUBSCRIPTION(...) FIELD(subscription, __VA_ARGS__)
 #define FILTER_FIELD SUBSCRIPTION(topic, .required = true, .check = topic_check_filter, .doc = "The filter.")
 
-static const struct field subscribe_fields[] = {
+const struct field subscribe_fields[] = {
     FILTER_FIELD,
     SUBSCRIPTION(qos, .max = 2, .doc = "The highest QoS to deliver at."),
     SUBSCRIPTION(nl, .max = 1, .doc = "1 leaves out the client's own messages."),
@@ -117,9 +117,9 @@ static const struct field subscribe_fields[] = {
     {0},
 };
 
-static const struct field unsubscribe_fields[] = {FILTER_FIELD, {0}};
+const struct field unsubscribe_fields[] = {FILTER_FIELD, {0}};
 
-static const struct field subscription_filter_fields[] = {
+const struct field subscription_filter_fields[] = {
     SUBSCRIPTION(clientid, .doc = "Only this client's."),
     SUBSCRIPTION(topic, .doc = "Only those with this filter."),
     SUBSCRIPTION(match_topic, .check = topic_check_name, .doc = "Only those that match this topic."),

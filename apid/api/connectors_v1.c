@@ -14,7 +14,7 @@ static bool check_id(struct bytes id, struct error *err)
                                              : config_check_id(id, err);
 }
 
-static const struct field connector_fields[] = {
+const struct field connector_v1_fields[] = {
     FIELD(connector, id, .required = true, .check = check_id,
           .doc = "What forwardconnector actions name it by."),
     FIELD(connector, kind, .required = true, .doc = "What kind of system it talks to."),
@@ -41,7 +41,7 @@ bool connectors_v1_create(struct request *request)
     struct arena *arena = &request->arena;
     struct connector given = {0};
     struct v1_target *target = request->state = ARENA_NEW(arena, v1_target);
-    if (!request_load(request, connector_fields, request->body, &given) ||
+    if (!request_load(request, connector_v1_fields, request->body, &given) ||
         !v1_translate(arena, given.id, given.kind, given.config, target, &request->err))
         return false;
     config_stage(OBJECT_CONNECTOR, target->id, target->connector);

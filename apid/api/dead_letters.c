@@ -10,7 +10,7 @@ struct filter {
     const char *rule, *action;
 };
 
-static const struct field filter_fields[] = {
+const struct field dead_letter_fields[] = {
     FIELD(filter, id, .preset = "-1", .doc = "Only this one."),
     FIELD(filter, rule, .min = 1, .doc = "Only those of the rule with this id."),
     FIELD(filter, action, .min = 1, .doc = "Only those of this action."),
@@ -36,7 +36,7 @@ bool dead_letters_list(struct request *request)
     struct arena *arena = &request->arena;
     struct page *page = request->state = ARENA_NEW(arena, page);
     struct filter filter = {0};
-    if (!page_open(request, page, filter_fields, &filter))
+    if (!page_open(request, page, dead_letter_fields, &filter))
         return false;
     return ask(request, ROLE_RULED, "dead_letters.list",
                page_arguments(arena, page, arguments_of(arena, &filter)), page_reply_result);
@@ -62,7 +62,8 @@ static bool reply_count(struct request *request, struct value result)
 static bool act(struct request *request, const char *method)
 {
     struct arena *arena = &request->arena;
-    struct value given = with_members(arena, request_typed_query(request, filter_fields), request->body), id;
+    struct value given = with_members(arena, request_typed_query(request, dead_letter_fields), request->body),
+                 id;
     if (request_id(request).data) {
         if (!decode_number(request_id(request), &id))
             return refuse_id(request);
@@ -72,7 +73,7 @@ static bool act(struct request *request, const char *method)
         if (!value_is_set(member->value))
             return error_set(&request->err, ERR_INVALID, "%.*s: cannot be null", SHOW(member->key));
     struct filter filter = {0};
-    return request_load(request, filter_fields, given, &filter) &&
+    return request_load(request, dead_letter_fields, given, &filter) &&
            ask(request, ROLE_RULED, method, arguments_of(arena, &filter), reply_count);
 }
 

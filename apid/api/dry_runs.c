@@ -14,7 +14,7 @@ struct sample {
     int64_t qos;
 };
 
-static const struct field sample_fields[] = {
+const struct field sample_fields[] = {
     FIELD(sample, event_type, .choices = CHOICES("message_publish"),
           .doc = "Any other makes it an event; see events.h."),
     FIELD(sample, topic, .required = true, .check = topic_check_name, .doc = "The message's topic."),
@@ -36,7 +36,7 @@ struct trial {
 
 #define CONTEXT_FIELD FIELD(trial, context, .doc = "The message: topic, payload, clientid, username and qos.")
 
-static const struct field sql_trial_fields[] = {
+const struct field sql_trial_fields[] = {
     FIELD(trial, sql, .alias = "sql_query", .doc = "Without it the payload is passed on as it is."),
     FIELD(trial, topic_filter, .check = topic_check_filter,
           .doc = "A filter that the topic must match as well."),
@@ -46,7 +46,7 @@ static const struct field sql_trial_fields[] = {
     {0},
 };
 
-static const struct field stored_trial_fields[] = {
+const struct field stored_trial_fields[] = {
     FIELD(trial, stop_action_after_template_rendering, .preset = "true", .fixed = true,
           .doc = "No action is ever run."),
     CONTEXT_FIELD,

@@ -71,3 +71,13 @@ handler_fn tenants_list, tenants_create, tenants_delete, tenants_read_config, te
 /* users.c */
 handler_fn authenticators_list, authenticators_create, users_v1_list, users_v1_create, users_list,
     users_create, users_read, users_update, users_delete;
+
+/* The tables that they load, which the routes name too. */
+extern const struct field acl_client_fields[], acl_client_filter_fields[], acl_general_fields[],
+    acl_user_fields[], acl_user_filter_fields[], acl_v1_fields[], alarm_filter_fields[],
+    authenticator_fields[], client_cursor_fields[], client_filter_fields[], connector_v1_fields[],
+    dead_letter_fields[], engine_fields[], function_fields[], key_fields[], overview_fields[],
+    publish_fields[], registry_fields[], removal_fields[], retained_filter_fields[], rule_filter_fields[],
+    rule_v1_fields[], rule_v5_fields[], sample_fields[], schema_fields[], sql_trial_fields[],
+    stored_trial_fields[], subscribe_fields[], subscription_filter_fields[], tenant_config_fields[],
+    tenant_cursor_fields[], unsubscribe_fields[], user_filter_fields[], user_v1_fields[], user_v5_fields[];

@@ -15,7 +15,7 @@ struct key_draft {
     bool enable;
 };
 
-static const struct field key_fields[] = {
+const struct field key_fields[] = {
     FIELD(key_draft, name, .required = true, .check = config_check_id, .doc = "What the key is called."),
     FIELD(key_draft, role, .preset = "administrator", .choices = access_names + PUBLISHER,
           .doc = "What it may do."),

@@ -22,7 +22,7 @@ static bool check_topic(struct bytes topic, struct error *err)
            (!topic_is_reserved(topic) || error_set(err, ERR_INVALID, "only Weir itself publishes there"));
 }
 
-static const struct field publish_fields[] = {
+const struct field publish_fields[] = {
     FIELD(publish, topic, .required = true, .check = check_topic, .doc = "Where to publish."),
     FIELD(publish, payload, .required = true, .doc = "A string."),
     FIELD(publish, payload_encoding, .choices = CHOICES("plain", "base64"),
@@ -131,7 +131,7 @@ struct retained_filter {
     const char *topic;
 };
 
-static const struct field retained_filter_fields[] = {
+const struct field retained_filter_fields[] = {
     FIELD(retained_filter, topic, .check = topic_check_filter, .doc = "Only those that match this filter."),
     {0},
 };

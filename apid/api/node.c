@@ -92,7 +92,7 @@ struct engine {
     struct duration jq_function_default_timeout;
 };
 
-static const struct field engine_fields[] = {
+const struct field engine_fields[] = {
     FIELD(engine, ignore_sys_message, .preset = "true", .fixed = true,
           .doc = "Rules do not see $SYS messages."),
     FIELD(engine, dialect, .choices = topic_dialect_names,

@@ -12,7 +12,7 @@ struct overview {
     result_fn *show;
 };
 
-static const struct field overview_fields[] = {
+const struct field overview_fields[] = {
     FIELD(overview, each, .doc = "Adds a row for every rule, flow, action, connector and worker."),
     FIELD(overview, rule, .doc = "Adds a row for the rule with this id; it may be repeated."),
     FIELD(overview, action, .doc = "Adds a row for the action with this id; it may be repeated."),

@@ -9,7 +9,7 @@
 #include "apid/stream/sinks.h"
 #include "common/topic.h"
 
-static const struct field rule_fields[] = {
+const struct field rule_v5_fields[] = {
     RULE_FIELD(id, .check = config_check_id, .doc = "By default the name, or else 8 random hex digits."),
     RULE_FIELD(name, .preset = "", .doc = "Any text."),
     RULE_FIELD(sql, .required = true, .doc = "Which messages it takes, and the rows it makes of them."),
@@ -45,7 +45,7 @@ static bool load_settings(struct request *request, struct value body, struct rul
 {
     body =
         without_members(&request->arena, body, CHOICES("from", "warnings", "created_at", "last_modified_at"));
-    return request_load(request, rule_fields, rule_with_dialect(request, body), settings);
+    return request_load(request, rule_v5_fields, rule_with_dialect(request, body), settings);
 }
 
 static const char *random_id(struct arena *arena)
@@ -120,7 +120,7 @@ static bool check_boolean(struct bytes text, struct error *err)
            error_set(err, ERR_INVALID, "expected true or false");
 }
 
-static const struct field filter_fields[] = {
+const struct field rule_filter_fields[] = {
     FIELD(filter, enable, .check = check_boolean, .doc = "Only the enabled rules, or the disabled ones."),
     FIELD(filter, from, .doc = "Only rules that read exactly this filter."),
     FIELD(filter, match_from, .doc = "Only rules that read a filter which matches this topic."),
@@ -165,7 +165,7 @@ bool rules_list(struct request *request)
     struct arena *arena = &request->arena;
     struct page page;
     struct filter filter = {0};
-    if (!page_open(request, &page, filter_fields, &filter))
+    if (!page_open(request, &page, rule_filter_fields, &filter))
         return false;
     filter.action = target_action_id(arena, filter.action);
     filter.source = filter.source ? arena_printf(arena, BRIDGE_PREFIX "%s", filter.source) : NULL;

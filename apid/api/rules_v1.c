@@ -11,7 +11,7 @@ static bool check_not_blank(struct bytes text, struct error *err)
     return bytes_trim(text).len || error_set(err, ERR_INVALID, "cannot be blank");
 }
 
-static const struct field rule_fields[] = {
+const struct field rule_v1_fields[] = {
     RULE_FIELD(name, .required = true, .check = check_not_blank, .doc = "Any text."),
     RULE_FIELD(topic_filter, .required = true, .check = topic_check_filter,
                .doc = "Which messages it takes."),
@@ -57,7 +57,7 @@ static const char *next_id(struct arena *arena)
 bool rules_v1_create(struct request *request)
 {
     struct rule_settings settings = {0};
-    if (!request_load(request, rule_fields, rule_with_dialect(request, request->body), &settings))
+    if (!request_load(request, rule_v1_fields, rule_with_dialect(request, request->body), &settings))
         return false;
     if (!bytes_trim(bytes_of(settings.sql)).len)
         settings.sql = NULL;

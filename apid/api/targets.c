@@ -176,7 +176,7 @@ struct removal {
     bool also_delete_dep_actions;
 };
 
-static const struct field removal_fields[] = {
+const struct field removal_fields[] = {
     FIELD(removal, also_delete_dep_actions, .doc = "Takes an action out of the rules that use it."),
     {0},
 };

@@ -55,8 +55,8 @@ struct cursor {
     FIELD_AS(cursor, last, key, .doc = "Only those that sort after this."), \
         FIELD(cursor, limit, .preset = "100", .min = 1, .max = 1000, .doc = "The most to show.")
 
-static const struct field tenant_cursor_fields[] = {CURSOR_FIELDS("last_ns"), {0}};
-static const struct field client_cursor_fields[] = {CURSOR_FIELDS("last_clientid"), {0}};
+const struct field tenant_cursor_fields[] = {CURSOR_FIELDS("last_ns"), {0}};
+const struct field client_cursor_fields[] = {CURSOR_FIELDS("last_clientid"), {0}};
 
 static int compare_names(const void *a, const void *b)
 {
@@ -122,12 +122,12 @@ static const struct field session_fields[] = {
     {0},
 };
 
-static const struct field config_fields[] = {FIELD(tenant_config, session, .fields = session_fields), {0}};
+const struct field tenant_config_fields[] = {FIELD(tenant_config, session, .fields = session_fields), {0}};
 
 bool tenants_update_config(struct request *request)
 {
     struct tenant_config given = {0};
-    if (!check_path(request) || !request_load(request, config_fields, request->body, &given))
+    if (!check_path(request) || !request_load(request, tenant_config_fields, request->body, &given))
         return false;
     struct value most = given.session.max_sessions;
     if (bytes_is(value_bytes(most), "infinity"))

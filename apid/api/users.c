@@ -29,15 +29,15 @@ struct draft {
         FIELD(draft, is_superuser, .doc = "Access rules do not apply to it."),                             \
         FIELD(draft, quotas, .fields = user_quotas_fields, .doc = "Its limits.")
 
-static const struct field v1_fields[] = {USER_FIELDS("username"), {0}};
-static const struct field v5_fields[] = {USER_FIELDS("user_id"), {0}};
+const struct field user_v1_fields[] = {USER_FIELDS("username"), {0}};
+const struct field user_v5_fields[] = {USER_FIELDS("user_id"), {0}};
 
 struct authenticator {
     const char *mechanism, *backend, *user_id_type;
     bool enable;
 };
 
-static const struct field authenticator_fields[] = {
+const struct field authenticator_fields[] = {
     FIELD(authenticator, mechanism, .preset = "password_based", .fixed = true, .doc = "How clients prove."),
     FIELD(authenticator, backend, .preset = "built_in_database", .fixed = true, .doc = "Where users are."),
     FIELD(authenticator, user_id_type, .preset = "username", .fixed = true, .doc = "What names a user."),
@@ -166,12 +166,12 @@ static bool create(struct request *request, const struct field *fields)
 
 bool users_v1_create(struct request *request)
 {
-    return create(request, v1_fields);
+    return create(request, user_v1_fields);
 }
 
 bool users_create(struct request *request)
 {
-    return create(request, v5_fields);
+    return create(request, user_v5_fields);
 }
 
 static const struct object *user_of_path(struct request *request)
@@ -207,7 +207,7 @@ bool users_update(struct request *request)
         if (!value_is_set(value_find(request->body, member->key)))
             builder_append(&merged, member->key, member->value);
     struct value body = with_members(arena, request->body, merged.value);
-    struct draft *draft = load_draft(request, v5_fields, body);
+    struct draft *draft = load_draft(request, user_v5_fields, body);
     if (draft && !bytes_is(user->key.id, draft->name))
         return error_set(&request->err, ERR_INVALID, "user_id: cannot be changed");
     return draft && save(request, draft, value_get(body, "quotas"), object_value(user, arena));
@@ -234,7 +234,7 @@ bool users_v1_list(struct request *request)
     return reply(request, 200, users.value);
 }
 
-static const struct field filter_fields[] = {
+const struct field user_filter_fields[] = {
     TENANT_FIELD,
     FIELD_AS(tenant_filter, like, "like_user_id", .doc = "Only users whose name contains this."),
     FIELD(tenant_filter, is_superuser, .preset = "any", .choices = CHOICES("false", "true", "any"),
@@ -252,7 +252,7 @@ bool users_list(struct request *request)
 {
     struct page page;
     struct tenant_filter filter = {0};
-    if (!check_authenticator(request) || !page_open(request, &page, filter_fields, &filter))
+    if (!check_authenticator(request) || !page_open(request, &page, user_filter_fields, &filter))
         return false;
     CONFIG_EACH(user, OBJECT_USER)
         if (tenant_filter_passes(&filter, user->key.tenant, user->key.id) &&

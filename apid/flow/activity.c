@@ -37,7 +37,7 @@ struct debug_switch {
     bool active;
 };
 
-static const struct field debug_switch_fields[] = {
+const struct field debug_switch_fields[] = {
     FIELD(debug_switch, active, .required = true, .doc = "Whether the block keeps what reaches it."),
     {0},
 };

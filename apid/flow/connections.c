@@ -11,7 +11,7 @@
 #define KIND_PREFIX "flow_"
 enum { SECRET_BYTES = 32 };
 
-static const char *const type_names[] = {"http", "mqtt", "influxdb", NULL};
+const char *const connection_type_names[] = {"http", "mqtt", "influxdb", NULL};
 
 struct head {
     const char *id;
@@ -22,7 +22,7 @@ struct head {
 
 static const struct field connection_fields[] = {
     ID_FIELD,
-    FIELD(head, type, .required = true, .choices = type_names, .doc = "What it connects to."),
+    FIELD(head, type, .required = true, .choices = connection_type_names, .doc = "What it connects to."),
     {0},
 };
 static const struct field endpoint_fields[] = {ID_FIELD, {0}};
@@ -32,7 +32,7 @@ static bool is_of_endpoints(const struct request *request)
     return request->route->subject == OBJECT_ENDPOINT;
 }
 
-static const struct kind *kind_named(struct arena *arena, const char *type)
+const struct kind *connection_kind_named(struct arena *arena, const char *type)
 {
     return connection_kind_find(bytes_of(arena_printf(arena, KIND_PREFIX "%s", type)));
 }
@@ -81,10 +81,11 @@ bool flow_targets_types(struct request *request)
 {
     struct arena *arena = &request->arena;
     struct builder types = builder_array(arena);
-    for (const char *const *name = type_names; *name; name++)
-        builder_add(&types,
-                    OBJECT(arena, {"type", value_text(*name)},
-                           {"config", fields_schema(arena, kind_named(arena, *name)->connector_fields)}));
+    for (const char *const *name = connection_type_names; *name; name++)
+        builder_add(
+            &types,
+            OBJECT(arena, {"type", value_text(*name)},
+                   {"config", fields_schema(arena, connection_kind_named(arena, *name)->connector_fields)}));
     return reply(request, 200,
                  OBJECT(arena, {"connections", types.value},
                         {"endpoint", fields_schema(arena, flow_webhook_kind.connector_fields)}));
@@ -125,8 +126,9 @@ static bool read_body(struct request *request, struct value old, struct head *he
     struct halves parts = split_members(arena, body, fields);
     if (!request_load(request, fields, parts.known, head))
         return false;
-    const struct kind *kind =
-        is_of_endpoints(request) ? &flow_webhook_kind : kind_named(arena, type_names[head->type]);
+    const struct kind *kind = is_of_endpoints(request)
+                                  ? &flow_webhook_kind
+                                  : connection_kind_named(arena, connection_type_names[head->type]);
     if (value_is_set(old) && !bytes_is(text_in(old, "type"), kind->names[0]))
         return error_set(err, ERR_INVALID, "type: cannot be changed");
     if (!is_of_endpoints(request) && strcmp(head->id, "local") == 0)

@@ -11,7 +11,7 @@ struct filter {
     const char *id;
 };
 
-static const struct field filter_fields[] = {
+const struct field delivery_filter_fields[] = {
     FIELD(filter, status, .choices = status_names, .preset = "any", .doc = "Only those in this state."),
     FIELD(filter, id, .min = 1, .doc = "Only this one."),
     {0},
@@ -22,7 +22,7 @@ bool deliveries_list(struct request *request)
     struct arena *arena = &request->arena;
     struct page *page = request->state = ARENA_NEW(arena, page);
     struct filter filter = {0};
-    if (!flow_target_of_path(request) || !page_open(request, page, filter_fields, &filter))
+    if (!flow_target_of_path(request) || !page_open(request, page, delivery_filter_fields, &filter))
         return false;
     struct value wanted =
         OBJECT(arena, {"endpoint", value_string(request_id(request))}, {"id", value_text(filter.id)},

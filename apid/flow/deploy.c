@@ -14,7 +14,7 @@ struct document {
     struct value nodes, metadata;
 };
 
-static const struct field document_fields[] = {
+const struct field flow_document_fields[] = {
     FIELD(document, id, .required = true, .check = check_plain_id,
           .doc = "Names the flow in paths and blocks."),
     FIELD(document, nodes, .required = true, .doc = "Its blocks: each an id, a type, a config and wires."),
@@ -36,12 +36,12 @@ struct deploy {
 #define CONFIRM_FIELD \
     FIELD(deploy, confirm, .doc = "true for a flow that calls out; its id for one that switches flows.")
 
-static const struct field deploy_fields[] = {
+const struct field deploy_fields[] = {
     CONFIRM_FIELD,
     FIELD(deploy, dry_run, .doc = "Only checks it."),
     {0},
 };
-static const struct field enable_fields[] = {CONFIRM_FIELD, {0}};
+const struct field flow_enable_fields[] = {CONFIRM_FIELD, {0}};
 
 static struct value show(struct arena *arena, const struct flow *flow)
 {
@@ -79,7 +79,7 @@ static bool read_document(struct request *request, struct value given, struct fl
     struct document document = {0};
     given = without_members(
         arena, given, CHOICES("version", "risk", "warnings", "approved", "created_at", "last_modified_at"));
-    if (!request_load(request, document_fields, given, &document))
+    if (!request_load(request, flow_document_fields, given, &document))
         return false;
     const struct flow *old = flow_find(draft->id = bytes_of(document.id));
     int64_t version = old ? value_get(old->doc, "version").integer + 1 : 1;
@@ -192,7 +192,7 @@ static bool on_checked_to_enable(struct request *request, struct value report)
 bool flows_enable(struct request *request)
 {
     const struct flow *flow = flow_of_path(request);
-    if (!flow || !read_query(request, enable_fields))
+    if (!flow || !read_query(request, flow_enable_fields))
         return false;
     if (!value_is_true(value_get(flow->doc, "approved")) &&
         !is_confirmed(flow, ((struct deploy *)request->state)->confirm))
@@ -212,7 +212,7 @@ struct trial {
     const char *node;
 };
 
-static const struct field trial_fields[] = {
+const struct field flow_trial_fields[] = {
     FIELD(trial, flow, .required = true, .doc = "The id of a deployed flow, or a document."),
     FIELD(trial, node, .min = 1, .doc = "Where the message enters; by default the first trigger."),
     FIELD(trial, msg, .doc = "The message: topic, payload and any other member."),
@@ -239,7 +239,7 @@ bool flows_test(struct request *request)
     struct arena *arena = &request->arena;
     struct trial trial = {0};
     struct flow draft = {0};
-    if (!request_load(request, trial_fields, request->body, &trial))
+    if (!request_load(request, flow_trial_fields, request->body, &trial))
         return refuse_field(request);
     if (trial.flow.type == VALUE_STRING) {
         const struct flow *flow = flow_find(draft.id = value_bytes(trial.flow));

@@ -19,3 +19,7 @@ handler_fn flows_list, flows_read, flows_save, flows_delete, flows_enable, flows
 /* hooks.c */
 handler_fn hooks_call;
 bool hook_is_keyless(struct bytes name);
+
+/* The tables that they load, which the routes name too. */
+extern const struct field debug_switch_fields[], delivery_filter_fields[], deploy_fields[],
+    flow_document_fields[], flow_enable_fields[], flow_trial_fields[];

@@ -1,6 +1,6 @@
 #include "apid/http/page.h"
 
-static const struct field page_fields[] = {
+const struct field page_fields[] = {
     FIELD(page, page, .preset = "1", .min = 1, .max = INT32_MAX, .doc = "Which page to show, from 1."),
     FIELD(page, limit, .preset = "100", .min = 1, .max = 10000, .doc = "Items on a page."),
     {0},

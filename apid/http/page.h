@@ -9,6 +9,8 @@ struct page {
     struct builder data; /* this page's items */
 };
 
+extern const struct field page_fields[];
+
 /* Reads the paging from the query, and loads the rest of the query into *filter by its table. */
 MUST_USE bool page_open(struct request *request, struct page *page, const struct field *fields, void *filter);
 

@@ -106,19 +106,28 @@ static const char *flow_error_code(struct arena *arena, const char *code)
     return strcmp(code, "BAD_REQUEST") == 0 ? "invalid" : arena_lower(arena, bytes_of(code)).data;
 }
 
+enum error_form error_form_of(struct bytes path, unsigned status)
+{
+    if (stream_error_number(path, status, ""))
+        return ERRORS_OF_STREAMS;
+    if (is_about_flows(path))
+        return ERRORS_OF_FLOWS;
+    return bytes_start(path, BYTES("/api/v1/")) && status != 401 && status != 403 ? ERRORS_V1 : ERRORS_V5;
+}
+
 bool reply_error(struct request *request, unsigned status, const char *code, const char *message)
 {
     struct arena *arena = &request->arena;
-    int64_t number = stream_error_number(request->path, status, message);
-    if (number)
-        return reply(request, status,
-                     OBJECT(arena, {"error", value_int(number)}, {"message", value_text(message)}));
-    if (is_about_flows(request->path))
-        code = flow_error_code(arena, code);
-    else if (bytes_start(request->path, BYTES("/api/v1/")) && status != 401 && status != 403)
-        return reply(request, status, OBJECT(arena, {"error", value_text(message)}));
-    return reply(request, status,
-                 OBJECT(arena, {"code", value_text(code)}, {"message", value_text(message)}));
+    enum error_form form = error_form_of(request->path, status);
+    struct value text = value_text(message);
+    if (form == ERRORS_V1)
+        return reply(request, status, OBJECT(arena, {"error", text}));
+    if (form == ERRORS_OF_STREAMS) {
+        int64_t number = stream_error_number(request->path, status, message);
+        return reply(request, status, OBJECT(arena, {"error", value_int(number)}, {"message", text}));
+    }
+    code = form == ERRORS_OF_FLOWS ? flow_error_code(arena, code) : code;
+    return reply(request, status, OBJECT(arena, {"code", value_text(code)}, {"message", text}));
 }
 
 bool reply_wrong_method(struct request *request, const char *allowed)

@@ -54,6 +54,9 @@ bool reply_as(struct request *request, unsigned status, const char *content_type
 /* `start` is called if the client is still there; see events.h. */
 bool reply_events(struct request *request, struct event_stream *(*start)(struct request *request));
 bool reply_no_content(struct request *request);
+/* How the API family of a path, or of a route's pattern, writes its errors. */
+enum error_form { ERRORS_V5, ERRORS_V1, ERRORS_OF_FLOWS, ERRORS_OF_STREAMS };
+enum error_form error_form_of(struct bytes path, unsigned status);
 /* An error in the shape of the request's API family. */
 bool reply_error(struct request *request, unsigned status, const char *code, const char *message);
 bool reply_wrong_method(struct request *request, const char *allowed);

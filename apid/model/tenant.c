@@ -42,11 +42,12 @@ const struct object *tenant_search(enum object_kind kind, struct bytes id)
     return found;
 }
 
+const struct field tenant_fields[] = {TENANT_FIELD, {0}};
+
 bool tenant_of_query(struct request *request, struct bytes *tenant)
 {
-    static const struct field fields[] = {TENANT_FIELD, {0}};
     struct tenant_filter filter = {0};
-    if (!request_load(request, fields, request->query, &filter))
+    if (!request_load(request, tenant_fields, request->query, &filter))
         return false;
     *tenant = tenant_key(bytes_of(filter.tenant));
     return true;

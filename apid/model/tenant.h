@@ -25,6 +25,8 @@ struct tenant_filter {
 #define TENANT_FIELD \
     FIELD(tenant_filter, tenant, .alias = "ns", .check = tenant_check, .doc = "Not the default tenant.")
 
+extern const struct field tenant_fields[]; /* only that row */
+
 bool tenant_filter_passes(const struct tenant_filter *filter, struct bytes tenant, struct bytes name);
 
 /* The tenant that the query names. Anything else in the query is refused. */

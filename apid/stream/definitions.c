@@ -39,7 +39,7 @@ static bool check_type(struct bytes type, struct error *err)
 #define NAME(key) FIELD_AS(given, name, key, .required = true, .min = 1, .max = MAX_NAME, .check = check_name)
 #define CONTENT(key) FIELD_AS(given, content, key, .required = true, .max = MAX_CONTENT)
 
-static const struct field schema_fields[] = {
+const struct field schema_fields[] = {
     FIELD(given, file, .check = refuse_file),
     FIELD_AS(given, file, "soFile", .check = refuse_file),
     FIELD(given, type),
@@ -60,7 +60,7 @@ static const struct field exported_schema_fields[] = {
     {0},
 };
 
-static const struct field function_fields[] = {
+const struct field function_fields[] = {
     NAME("id"),
     FIELD(given, description, .preset = ""),
     CONTENT("script"),
@@ -68,7 +68,7 @@ static const struct field function_fields[] = {
     {0},
 };
 
-static const struct field registry_fields[] = {
+const struct field registry_fields[] = {
     FIELD(given, type, .required = true, .check = check_type),
     NAME("name"),
     FIELD(given, description, .preset = ""),

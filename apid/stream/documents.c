@@ -1,5 +1,7 @@
 #include "apid/stream/documents.h"
 
+#include "apid/stream/handlers.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -58,7 +60,7 @@ struct rule_body {
     bool triggered, temp;
 };
 
-static const struct field rule_fields[] = {
+const struct field stream_rule_fields[] = {
     FIELD(rule_body, id, .check = config_check_id, .doc = "Shared with the rules of /api/v5."),
     FIELD(rule_body, name, .preset = "", .doc = "Any text."),
     FIELD(rule_body, sql, .required = true, .doc = "A SELECT from streams and tables."),
@@ -84,7 +86,7 @@ bool stream_rule_from_body(struct request *request, struct value body, struct by
 {
     struct arena *arena = &request->arena;
     struct rule_body rule = {0};
-    if (!request_load(request, rule_fields, body, &rule) || !choose_id(rule.id, id, &request->err))
+    if (!request_load(request, stream_rule_fields, body, &rule) || !choose_id(rule.id, id, &request->err))
         return false;
     const struct object *stored = tenant_search(OBJECT_RULE, *id);
     struct value old = stored ? object_value(stored, arena) : UNDEFINED;

@@ -24,3 +24,7 @@ handler_fn streams_list, streams_details, streams_run, streams_read, streams_sch
 /* transfer.c */
 handler_fn transfer_export_rules, transfer_export_data, transfer_import_rules, transfer_import_data,
     transfer_import_status;
+
+/* The tables that they load, which the routes name too. */
+extern const struct field named_connection_fields[], preview_fields[], statement_fields[],
+    stream_rule_fields[];

@@ -208,7 +208,7 @@ struct connection {
     struct value props;
 };
 
-static const struct field connection_fields[] = {
+const struct field named_connection_fields[] = {
     FIELD(connection, id, .doc = "What a connectionSelector names."),
     FIELD(connection, typ, .required = true, .doc = "The type of the sources and sinks that may use it."),
     FIELD(connection, props, .required = true, .doc = "Their settings."),
@@ -220,8 +220,8 @@ bool connections_save(struct request *request)
     struct arena *arena = &request->arena;
     struct connection given = {0};
     const struct object *stored;
-    if (!request_load(request, connection_fields, value_with(arena, request->body, "isNamed", UNDEFINED),
-                      &given))
+    if (!request_load(request, named_connection_fields,
+                      value_with(arena, request->body, "isNamed", UNDEFINED), &given))
         return false;
     bool creates = !request_id(request).data;
     struct bytes name = creates ? bytes_of(given.id) : request_id(request);

@@ -13,7 +13,7 @@ struct preview {
     struct value options, mocks, sink;
 };
 
-static const struct field preview_fields[] = {
+const struct field preview_fields[] = {
     FIELD(preview, id, .required = true, .check = config_check_id, .doc = "A test with this id is replaced."),
     FIELD(preview, sql, .required = true, .doc = "A SELECT from streams and tables that exist."),
     FIELD(preview, dialect, .choices = dialect_names, .preset = "stream",

@@ -293,13 +293,16 @@ static bool replace_with_parsed(struct request *request, struct value results)
            save(request, stream, 200, "replaced");
 }
 
+struct body {
+    const char *sql;
+};
+
+const struct field statement_fields[] = {FIELD(body, sql, .required = true, .doc = "The statement."), {0}};
+
 static bool parse_body(struct request *request, result_fn *then)
 {
-    struct body {
-        const char *sql;
-    } body = {0};
-    static const struct field fields[] = {FIELD(body, sql, .required = true, .doc = "The statement."), {0}};
-    return request_load(request, fields, request->body, &body) &&
+    struct body body = {0};
+    return request_load(request, statement_fields, request->body, &body) &&
            ask(request, ROLE_RULED, "stream.parse", request->body, then);
 }
 

@@ -4,25 +4,14 @@ import re
 import sqlite3
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
 
 from support import wait_until
 from support.api import Api
+from support.contract import contract_of
 
-ROUTE_TABLE = Path(__file__).parents[2] / "apid/routes.c"
 
-
-def all_routes():
-    """The method and path of each row, with "x" for a placeholder."""
-    source = ROUTE_TABLE.read_text().split("\n    {0},")[0]
-    macros = dict(re.findall(r"^#define (\w+) (.*)", source, re.M))
-
-    def expand(text):
-        words = re.findall(r'"([^"]*)"|(\w+)', text)
-        return "".join(expand(macros[name]) if name else literal for literal, name in words)
-    rows = re.findall(r'^    \{"([A-Z]+)", ([^,]+),', source, re.M)
-    assert len(rows) == len(re.findall(r"\b(?:ANYONE|PUBLISHER|VIEWER|ADMINISTRATOR),", source)) > 50
-    return [(method, re.sub(r"\{\w+\}", "x", expand(path))) for method, path in rows]
+def all_routes(weir):
+    return [(method, re.sub(r"\{\w+\}", "x", path)) for method, path in contract_of(weir.api_port).operations]
 
 
 def new_key(weir, name, **fields):
@@ -42,10 +31,10 @@ def test_each_role_reaches_its_own_routes_and_no_other(weir):
     }
     callers = [(role, new_key(weir, role, role=role), may, 403) for role, may in roles.items()]
     callers.append(("stranger", Api(weir.api_port, "0" * 48), lambda method, path: False, 401))
-    for method, path in all_routes():
+    for method, path in all_routes(weir):
         for role, api, may, refusal in callers:
             status = api.call(method, path).status
-            if may(method, path) or path in ("/healthz", "/status"):
+            if may(method, path) or path in ("/healthz", "/status", "/api/openapi.json"):
                 assert status not in (401, 403), (role, method, path)
             else:
                 assert status == refusal, (role, method, path)

@@ -1,10 +1,14 @@
-"""A REST client. A path that does not start with "/" lies under /api/v5/."""
+"""A REST client. A path that does not start with "/" lies under /api/v5/.
+
+It checks every answer against the OpenAPI document.
+"""
 import http.client
 import json
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partialmethod
 
+from .contract import contract_of
 from .local import HOST, PATIENCE, as_bytes
 
 
@@ -31,12 +35,14 @@ class Api:
         """Returns the Response, whatever its status. A header given as None is left out."""
         headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json",
                    **(headers or {})}
+        path = path if path.startswith("/") else f"/api/v5/{path}"
         with closing(http.client.HTTPConnection(HOST, self.port, timeout=PATIENCE)) as connection:
-            connection.request(method, path if path.startswith("/") else f"/api/v5/{path}",
-                               None if body is None else as_bytes(body),
+            connection.request(method, path, None if body is None else as_bytes(body),
                                {name: text for name, text in headers.items() if text is not None})
             answer = connection.getresponse()
-            return Response(answer.status, answer.headers, answer.read())
+            response = Response(answer.status, answer.headers, answer.read())
+        contract_of(self.port).check_answer(method, path, response)
+        return response
 
     def expect(self, method, path, body=None, status=None):
         """Returns the answer's JSON, having checked that its status is `status`, or else any 2xx."""

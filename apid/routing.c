@@ -1,0 +1,98 @@
+/* Finds a request's route, and lets it in. */
+#include "apid/console.h"
+#include "apid/routes.h"
+
+static const struct route console_route = {"GET", "", console_serve, ANYONE, "The console's files."};
+
+static bool is_placeholder(struct bytes segment)
+{
+    return bytes_start(segment, BYTES("{"));
+}
+
+static bool path_fits(const struct route *route, struct bytes path)
+{
+    struct bytes pattern = bytes_of(route->pattern);
+    while (pattern.data && path.data) {
+        struct bytes wanted = bytes_cut(&pattern, '/'), segment = bytes_cut(&path, '/');
+        if (is_placeholder(wanted) ? !segment.len : !bytes_equal(wanted, segment))
+            return false;
+    }
+    return !pattern.data && !path.data;
+}
+
+static const struct route *find_route(const struct request *request)
+{
+    struct bytes method = bytes_is(request->method, "HEAD") ? BYTES("GET") : request->method;
+    for (const struct route *route = routes; route->method; route++)
+        if (bytes_is(method, route->method) && path_fits(route, request->path))
+            return route;
+    return NULL;
+}
+
+static bool read_placeholders(struct request *request)
+{
+    struct builder placeholders = builder_object(&request->arena);
+    for (struct bytes pattern = bytes_of(request->route->pattern), path = request->path; pattern.data;) {
+        struct bytes wanted = bytes_cut(&pattern, '/'), segment = bytes_cut(&path, '/');
+        struct value decoded;
+        if (!is_placeholder(wanted))
+            continue;
+        if (!request_decode(request, segment, &decoded))
+            return false;
+        builder_append(&placeholders, (struct bytes){wanted.data + 1, wanted.len - 2}, decoded);
+    }
+    request->placeholders = placeholders.value;
+    request->takes_repeats = request->route->takes_repeats;
+    request->raw_limit = request->route->raw_limit;
+    return true;
+}
+
+static bool refuse_stranger(struct request *request)
+{
+    request->answer.header = "WWW-Authenticate";
+    request->answer.header_text = "Bearer";
+    return reply_error(request, 401, "UNAUTHORIZED",
+                       "send a valid API key, as \"Authorization: Bearer KEY\"");
+}
+
+static bool refuse_unrouted(struct request *request)
+{
+    struct arena *arena = &request->arena;
+    const char *allowed = "";
+    for (const struct route *route = routes; route->method; route++)
+        if (path_fits(route, request->path) && !strstr(allowed, route->method))
+            allowed = arena_printf(arena, "%s%s%s", allowed, *allowed ? ", " : "", route->method);
+    if (!*allowed)
+        return error_set(&request->err, ERR_NOT_FOUND, "there is no route %s", request->path.data);
+    return reply_wrong_method(request, allowed);
+}
+
+bool routes_admit(struct request *request, struct bytes authorization)
+{
+    enum access role = auth_check(authorization);
+    const struct route *route = console_claims(request, authorization) ? &console_route : find_route(request);
+    request->route = route;
+    if (route && auth_permits(role, route->access))
+        return read_placeholders(request);
+    request->is_keyless =
+        route && route->is_open && read_placeholders(request) && route->is_open(request_id(request));
+    if (request->is_keyless)
+        return true;
+    if (role == ANYONE)
+        return refuse_stranger(request);
+    if (route)
+        return error_set(&request->err, ERR_DENIED, "a key with the role %s may not do that",
+                         access_names[role]);
+    return refuse_unrouted(request);
+}
+
+bool routes_run(struct request *request)
+{
+    const struct route *route = request->route;
+    struct value body = route->raw_limit ? UNDEFINED : request->body;
+    bool takes_array = bytes_start(bytes_of(route->body.shape), BYTES("["));
+    if (takes_array ? body.type != VALUE_ARRAY : body.type != VALUE_OBJECT && body.type != VALUE_UNDEFINED)
+        return error_set(&request->err, ERR_INVALID, "the body must be a JSON %s, not %s",
+                         takes_array ? "array" : "object", value_type_name(body));
+    return route->changes ? config_take_turn(request, route->handler) : route->handler(request);
+}
