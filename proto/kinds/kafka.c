@@ -40,22 +40,32 @@ static const struct field socket_fields[] = {
 
 #define OPTION(...) FIELD(kafka_config, __VA_ARGS__)
 
+#define CLUSTER_OPTIONS                                                                          \
+    OPTION(bootstrap_hosts, .required = true, .check = endpoints_check,                          \
+           .doc = "Brokers as host:port, between commas; the port is 9092 if left out."),        \
+        OPTION(client_id, .preset = "weir", .min = 1, .max = 255,                                \
+               .doc = "What the brokers' logs and quotas call it."),                             \
+        OPTION(authentication, .fields = login_fields, .may_be_none = true,                      \
+               .doc = "A SASL login, or none."),                                                 \
+        OPTION(connect_timeout, .preset = "5s", .min = 1000, .max = 5 * MINUTE,                  \
+               .doc = "Longest wait for a connection and its login."),                           \
+        OPTION(metadata_request_timeout, .preset = "5s", .min = 1, .max = 5 * MINUTE,            \
+               .doc = "Longest wait of a probe for the cluster's description."),                 \
+        OPTION(min_metadata_refresh_interval, .preset = "250ms", .min = 1, .max = MINUTE,        \
+               .doc = "How soon it asks again for a partition's leader."),                       \
+        OPTION(request_timeout, .preset = "30s", .min = 100, .max = 15 * MINUTE,                 \
+               .doc = "Longest wait for a message to be acknowledged, before it is sent anew."), \
+        OPTION(socket_opts, .fields = socket_fields, .doc = "TCP.")
+
 static const struct field connector_fields[] = {
-    OPTION(bootstrap_hosts, .required = true, .check = endpoints_check,
-           .doc = "Brokers as host:port, between commas; the port is 9092 if left out."),
-    OPTION(client_id, .preset = "weir", .min = 1, .max = 255,
-           .doc = "What the brokers' logs and quotas call it."),
-    OPTION(authentication, .fields = login_fields, .may_be_none = true, .doc = "A SASL login, or none."),
-    OPTION(connect_timeout, .preset = "5s", .min = 1000, .max = 5 * MINUTE,
-           .doc = "Longest wait for a connection and its login."),
-    OPTION(metadata_request_timeout, .preset = "5s", .min = 1, .max = 5 * MINUTE,
-           .doc = "Longest wait of a probe for the cluster's description."),
-    OPTION(min_metadata_refresh_interval, .preset = "250ms", .min = 1, .max = MINUTE,
-           .doc = "How soon it asks again for a partition's leader."),
-    OPTION(request_timeout, .preset = "30s", .min = 100, .max = 15 * MINUTE,
-           .doc = "Longest wait for a message to be acknowledged, before it is sent anew."),
-    OPTION(socket_opts, .fields = socket_fields, .doc = "TCP."),
+    CLUSTER_OPTIONS,
     OPTION(ssl, .fields = ssl_fields, .doc = "TLS."),
+    {0},
+};
+
+static const struct field confluent_fields[] = {
+    CLUSTER_OPTIONS,
+    OPTION(ssl, .fields = ssl_on_fields, .doc = "TLS."),
     {0},
 };
 
@@ -151,18 +161,16 @@ static bool check_parameters(const void *loaded, struct error *err)
                      "parameters.kafka_headers: expected one placeholder, such as ${headers}");
 }
 
-const struct kind kafka_kind = {
-    .names = CHOICES("kafka", "kafka_producer", "confluent", "confluent_producer"),
-    .driver = "kafka",
-    .connector_fields = connector_fields,
-    .connector_size = sizeof(struct kafka_config),
-    .parameter_fields = parameter_fields,
-    .parameter_size = sizeof(struct kafka_parameters),
-    .check_connector = check_connector,
-    .check_parameters = check_parameters,
-    .ordered = true,
-    .natural_batch = 5000,
-};
+#define PRODUCER(fields, ...)                                                                  \
+    {                                                                                          \
+        .names = CHOICES(__VA_ARGS__), .driver = "kafka", .connector_fields = (fields),        \
+        .connector_size = sizeof(struct kafka_config), .parameter_fields = parameter_fields,   \
+        .parameter_size = sizeof(struct kafka_parameters), .check_connector = check_connector, \
+        .check_parameters = check_parameters, .ordered = true, .natural_batch = 5000           \
+    }
+
+const struct kind kafka_kind = PRODUCER(connector_fields, "kafka", "kafka_producer");
+const struct kind confluent_kind = PRODUCER(confluent_fields, "confluent", "confluent_producer");
 
 const struct kind kafka_consumer_kind = {
     .names = CHOICES("kafka_consumer"),

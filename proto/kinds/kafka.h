@@ -54,7 +54,7 @@ struct kafka_source {
     enum kafka_encoding key_encoding_mode, value_encoding_mode;
 };
 
-extern const struct kind kafka_kind, kafka_consumer_kind;
+extern const struct kind confluent_kind, kafka_kind, kafka_consumer_kind;
 extern const char *const kafka_compressions[]; /* but for the first, as librdkafka names them */
 
 MUST_USE bool kafka_check_topic(struct bytes name, struct error *err);

@@ -11,16 +11,26 @@ static bool check_server_name(struct bytes text, struct error *err)
 
 #define OPTION(...) FIELD(ssl_options, __VA_ARGS__)
 
+#define OTHER_OPTIONS                                                                                       \
+    OPTION(verify, .choices = CHOICES("verify_peer", "verify_none"), .preset = "verify_peer",               \
+           .doc = "verify_none takes any certificate."),                                                    \
+        OPTION(cacertfile, .min = 1,                                                                        \
+               .doc = "Authorities to trust instead of the system's: a path, or PEM text."),                \
+        OPTION(certfile, .min = 1, .doc = "The client's certificate: a path, or PEM text."),                \
+        OPTION(keyfile, .min = 1, .secret = true, .doc = "The client's private key: a path, or PEM text."), \
+        OPTION(password, .secret = true, .doc = "Unlocks the private key."),                                \
+        OPTION(server_name_indication, .check = check_server_name,                                          \
+               .doc = "The name to ask the server for and to verify, if it is not the host's.")
+
 const struct field ssl_fields[] = {
     OPTION(enable, .doc = "Connects with TLS. An https URL does so without it."),
-    OPTION(verify, .choices = CHOICES("verify_peer", "verify_none"), .preset = "verify_peer",
-           .doc = "verify_none takes any certificate."),
-    OPTION(cacertfile, .min = 1, .doc = "Authorities to trust instead of the system's: a path, or PEM text."),
-    OPTION(certfile, .min = 1, .doc = "The client's certificate: a path, or PEM text."),
-    OPTION(keyfile, .min = 1, .secret = true, .doc = "The client's private key: a path, or PEM text."),
-    OPTION(password, .secret = true, .doc = "Unlocks the private key."),
-    OPTION(server_name_indication, .check = check_server_name,
-           .doc = "The name to ask the server for and to verify, if it is not the host's."),
+    OTHER_OPTIONS,
+    {0},
+};
+
+const struct field ssl_on_fields[] = {
+    OPTION(enable, .preset = "true", .doc = "Connects with TLS."),
+    OTHER_OPTIONS,
     {0},
 };
 

@@ -14,6 +14,7 @@ struct ssl_options {
 };
 
 extern const struct field ssl_fields[];
+extern const struct field ssl_on_fields[]; /* for a service that takes nothing but TLS */
 
 MUST_USE bool ssl_check(const struct ssl_options *ssl, struct error *err);
 bool ssl_is_pem(const char *path_or_pem);

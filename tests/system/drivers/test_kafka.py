@@ -68,7 +68,7 @@ class TestKafka(Conformance):
 
 @pytest.mark.parametrize("mechanism", ["scram_sha_256", "scram_sha_512"])
 def test_scram_logs_in_and_no_answer_shows_the_password(weir, subject, mechanism):
-    pem = {"ssl": {"enable": True, "cacertfile": (subject.server.pki / "ca.pem").read_text()}}
+    pem = {"ssl": {"cacertfile": (subject.server.pki / "ca.pem").read_text()}}
     login = LOGIN | {"mechanism": mechanism}
     connector = subject.create().connector() | pem | {"authentication": login}
     wrong = connector | {"authentication": login | {"password": "wrong-word"}}
@@ -76,6 +76,11 @@ def test_scram_logs_in_and_no_answer_shows_the_password(weir, subject, mechanism
     Pipeline(weir, "confluent", connector, subject.parameters()).send(*rows([1]))
     wait_until(lambda: subject.stored() == rows([1]))
     assert "-word" not in weir.log + weir.api.call("GET", "connectors").text
+
+
+def test_confluent_speaks_tls_unless_told_not_to(weir, subject):
+    assert "certificate" in probe(weir, "confluent", bootstrap_hosts=subject.server.door.address)
+    assert probe(weir, "confluent", **subject.plain, ssl={"enable": False}) is None
 
 
 def test_key_time_and_headers_come_from_the_row_and_a_bad_one_fails_alone(weir, subject):
