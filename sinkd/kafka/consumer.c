@@ -6,7 +6,9 @@
 #include "common/log.h"
 #include "sinkd/kafka/handle.h"
 
-enum { HEARTBEATS_IN_SESSION = 10, EVENTS_IN_TURN = 4096 };
+enum { HEARTBEATS_IN_SESSION = 10, EVENTS_IN_TURN = 4096, LARGEST_FETCH = 256 * MIB };
+/* The library leaves the group if nobody asks it for events for five minutes, even if there are none. */
+enum { IDLE_POLL_MS = 10000 };
 /* Once it has read this far ahead the library rests for a second, so this is also the most in a second. */
 enum { READ_AHEAD_KIB = 64 * 1024, READ_AHEAD_MESSAGES = 300000 };
 
@@ -119,8 +121,10 @@ static void read_events(struct task *task)
         struct handle *handle = consumer->handle;
         rd_kafka_event_t *event =
             handle && source_has_room(consumer->source) ? rd_kafka_queue_poll(handle->events, 0) : NULL;
-        if (!event)
+        if (!event) {
+            timer_start(&consumer->next_turn, IDLE_POLL_MS);
             return;
+        }
         bool goes_on = take_event(consumer, event);
         rd_kafka_event_destroy(event);
         if (!goes_on)
@@ -186,6 +190,7 @@ static struct value settings_of(struct arena *arena, const struct kafka_source *
                   {"session.timeout.ms", value_int(given->session_timeout.ms)},
                   {"heartbeat.interval.ms", value_int(given->session_timeout.ms / HEARTBEATS_IN_SESSION)},
                   {"max.partition.fetch.bytes", value_int(given->max_batch_bytes.bytes)},
+                  {"receive.message.max.bytes", value_int(LARGEST_FETCH)},
                   {"fetch.wait.max.ms", value_int(given->max_wait_time.ms)},
                   {"queued.min.messages", value_int(READ_AHEAD_MESSAGES)},
                   {"queued.max.messages.kbytes", value_int(READ_AHEAD_KIB)});
