@@ -70,7 +70,8 @@ drivers = {
   'mongodb': [dependency('libmongoc-1.0', include_type: 'system'), declare_dependency(sources: files('../mongo/document.c'))],
   'kafka': [dependency('rdkafka'), declare_dependency(sources: files(
     '../kafka/consumer.c', '../kafka/handle.c', '../kafka/message.c', '../kafka/producer.c'))],
-  'mqtt': [channel, declare_dependency(sources: files('../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/subscriber.c'))],
+  'mqtt': [channel, declare_dependency(sources: files(
+    '../mqtt/action.c', '../mqtt/echoes.c', '../mqtt/publisher.c', '../mqtt/subscriber.c'))],
   'mssql': [sql_driver, cc.find_library('sybdb'), declare_dependency(sources: files('../sql/mssql_link.c'))],
   'mysql': [sql_driver, dependency('libmariadb', include_type: 'system')],
   'neuron': [cc.find_library('nng')],

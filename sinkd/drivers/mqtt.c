@@ -1,8 +1,5 @@
-/* mqtt: publishes each row to another broker, over one connection and one batch at a time. Its sources
- * share that connection: see ../mqtt/subscriber.h.
- *
- * A row's packet id is its place in the batch, from 1. Rows at QoS 0 have no answer of their own, so a ping
- * follows them: its answer shows that the broker has read them. */
+/* mqtt: one connection to another broker, which a connector's actions and sources share. What goes over it is
+ * in ../mqtt/publisher.h and ../mqtt/subscriber.h. */
 #include "proto/kinds/mqtt.h"
 
 #include <inttypes.h>
@@ -12,7 +9,7 @@
 #include "proto/mqtt/packet.h"
 #include "sinkd/channel.h"
 #include "sinkd/mqtt/action.h"
-#include "sinkd/mqtt/subscriber.h"
+#include "sinkd/mqtt/publisher.h"
 
 enum {
     PLAIN_PORT = 1883,
@@ -20,12 +17,9 @@ enum {
     PROBE_MS = 10000,
     RECEIVE_MAXIMUM = 4096,
     LARGEST_ANSWER = 1 * MIB,
-    LARGEST_PACKET = 256 * MIB
 };
 
 #define SOURCES_CHANGED "the connector's sources have changed"
-
-enum progress { UNSENT, AWAITS_ACK, AWAITS_COMPLETION, AWAITS_PING, DONE };
 
 struct client {
     const struct mqtt_config *config;
@@ -33,24 +27,16 @@ struct client {
     struct endpoint endpoint;
     struct arena *arena;
     const char *id, *lasting_id; /* the second while it has sources */
+    struct publisher publisher;
     struct subscriber subscriber;
     VECTOR(struct probe *) probes;
 
     struct channel *channel;
     struct buffer input;
-    bool connected, resumed;
+    bool connected;
     struct timer deadline, keep_alive;
     size_t pings; /* that have no answer yet */
-    struct {
-        size_t window, packet_size;
-        uint32_t qos, keep_alive;
-        bool retain;
-    } limits;
-
-    struct batch *batch;
-    struct buffer progress; /* a byte for each row that has had its turn */
-    size_t unacknowledged;
-    bool awaits_ping, halted;
+    int64_t keep_alive_ms;
 
     /* For a flow's connection, whose timeouts come with each batch. */
     struct mqtt_config flow_config;
@@ -65,7 +51,7 @@ static void send_packet(struct client *client, const struct mqtt_packet *packet)
 
 static void await_answer(struct client *client)
 {
-    if (client->batch || client->pings)
+    if (client->publisher.batch || client->pings)
         timer_start(&client->deadline, client->config->retry_interval.ms);
     else
         timer_stop(&client->deadline);
@@ -78,50 +64,9 @@ static void end_probes(struct client *client, const char *failure)
     client->probes.count = 0;
 }
 
-/* Tells a flow which error a row has met: see proto/errand.h. */
-static void blame(const struct client *client, size_t index, const char *code)
-{
-    SCOPED(arena) arena = {0};
-    bool is_final = strcmp(code, "connect") != 0 && strcmp(code, "timeout") != 0;
-    if (client->config->url)
-        batch_reply(client->batch, index,
-                    OBJECT(&arena, {"code", value_text(code)}, {"is_final", value_bool(is_final)}));
-}
-
-static const char *fault_of(enum mqtt_reason reason, const char *otherwise)
-{
-    return reason == MQTT_BAD_CREDENTIALS || reason == MQTT_NOT_AUTHORIZED || reason == MQTT_BANNED ? "auth"
-           : reason == MQTT_BAD_TOPIC ? "bad_topic"
-                                      : otherwise;
-}
-
-/* Each of a flow's rows counts its own attempts, so all that are open share the fault. */
-static void fail_errands(struct client *client, const char *reason)
-{
-    const char *code = guard_refusal(&client->guard) ? "ssrf_blocked" : client->fault ?: "connect";
-    for (size_t i = 0; i < client->batch->count; i++)
-        if (!batch_is_marked(client->batch, i))
-            blame(client, i, code);
-    batch_end(TAKE(client->batch), client->connected ? VERDICT_RETRY : VERDICT_UNAVAILABLE, reason);
-}
-
-/* A broker may hang up over one message, so the first without an answer is suspected. */
-static void fail_batch(struct client *client, const char *reason)
-{
-    struct batch *batch = TAKE(client->batch);
-    size_t first = 0;
-    while (first < client->progress.len && client->progress.data[first] == DONE)
-        first++;
-    bool has_suspect = first < client->progress.len;
-    if (has_suspect)
-        batch_mark(batch, first, VERDICT_RETRY, reason);
-    batch_end(batch, has_suspect ? VERDICT_UNTRIED : VERDICT_UNAVAILABLE, reason);
-}
-
 static void drop_connection(struct client *client, const char *reason)
 {
-    if (client->batch)
-        (client->config->url ? fail_errands : fail_batch)(client, reason);
+    publisher_lose(&client->publisher, reason, guard_refusal(&client->guard) ? "ssrf_blocked" : client->fault ?: "connect");
     client->fault = NULL;
     channel_free(TAKE(client->channel));
     timer_stop(&client->deadline);
@@ -156,101 +101,14 @@ static void on_keep_alive(struct timer *timer)
     ping(client);
     if (!timer_is_running(&client->deadline))
         await_answer(client);
-    timer_start(timer, client->limits.keep_alive * 1000L);
+    timer_start(timer, client->keep_alive_ms);
 }
 
-static bool check_limits(const struct client *client, const struct mqtt_publish *publish, struct error *err)
-{
-    if (mqtt_publish_size(client->version, publish) > client->limits.packet_size)
-        return error_set(err, ERR_INVALID, "the broker takes packets of at most %zu bytes",
-                         client->limits.packet_size);
-    if (publish->qos > client->limits.qos)
-        return error_set(err, ERR_INVALID, "the broker takes at most QoS %u", client->limits.qos);
-    return !publish->retain || client->limits.retain ||
-           error_set(err, ERR_INVALID, "the broker takes no retained messages");
-}
-
-static enum progress publish_row(struct client *client, size_t index)
-{
-    struct mqtt_packet packet = {MQTT_PUBLISH};
-    struct error err;
-    if (!action_render(client->batch, index, &packet.publish, &err) ||
-        !check_limits(client, &packet.publish, &err)) {
-        blame(client, index, "limit");
-        batch_mark(client->batch, index, VERDICT_REJECTED, err.message);
-        return DONE;
-    }
-    packet.publish.id = (uint16_t)(index + 1);
-    /* A session that was kept may still hold this id, and would take the message for a repeat. */
-    if (client->resumed && packet.publish.qos == 2)
-        mqtt_encode_ack(channel_output(client->channel), client->version, MQTT_PUBREL, packet.publish.id,
-                        MQTT_OK);
-    send_packet(client, &packet);
-    subscriber_expect_echo(&client->subscriber, &packet.publish);
-    client->unacknowledged += packet.publish.qos > 0;
-    return packet.publish.qos ? AWAITS_ACK : AWAITS_PING;
-}
-
-/* Sends what the window has room for, and ends the batch once all of it has been answered. */
 static void advance(struct client *client)
 {
-    struct buffer *progress = &client->progress;
-    while (!client->halted && progress->len < client->batch->count &&
-           client->unacknowledged < client->limits.window)
-        buffer_add_char(progress, (char)publish_row(client, progress->len));
-    if (client->unacknowledged || client->awaits_ping)
-        return;
-    client->awaits_ping = memchr(progress->data, AWAITS_PING, progress->len);
-    if (client->awaits_ping)
+    if (client->publisher.batch && publisher_advance(&client->publisher))
         ping(client);
-    else
-        batch_end(TAKE(client->batch), VERDICT_UNTRIED, NULL);
-}
-
-static void take_pong(struct client *client)
-{
-    if (!client->pings || --client->pings || !client->batch || !client->awaits_ping)
-        return;
-    client->awaits_ping = false;
-    for (size_t i = 0; i < client->progress.len; i++)
-        if (client->progress.data[i] == AWAITS_PING) {
-            client->progress.data[i] = DONE;
-            batch_mark(client->batch, i, VERDICT_DELIVERED, NULL);
-        }
-}
-
-static enum verdict verdict_of(enum mqtt_reason reason)
-{
-    return reason < MQTT_FAILED                                            ? VERDICT_DELIVERED
-           : reason == MQTT_BAD_TOPIC || reason == MQTT_BAD_PAYLOAD_FORMAT ? VERDICT_REJECTED
-           : reason == MQTT_QUOTA_EXCEEDED                                 ? VERDICT_UNAVAILABLE
-                                                                           : VERDICT_RETRY;
-}
-
-static bool take_ack(struct client *client, enum mqtt_type type, const struct mqtt_answer *answer,
-                     struct error *err)
-{
-    size_t index = answer->id - 1U;
-    if (!client->batch || index >= client->progress.len ||
-        client->progress.data[index] != (type == MQTT_PUBCOMP ? AWAITS_COMPLETION : AWAITS_ACK))
-        return (client->resumed && type == MQTT_PUBCOMP) ||
-               error_set(err, ERR_UNAVAILABLE, "the broker acknowledged a message that was not under way");
-    enum verdict verdict = verdict_of(answer->reason);
-    if (type == MQTT_PUBREC && verdict == VERDICT_DELIVERED) {
-        mqtt_encode_ack(channel_output(client->channel), client->version, MQTT_PUBREL, answer->id, MQTT_OK);
-        client->progress.data[index] = AWAITS_COMPLETION;
-        return true;
-    }
-    if (verdict != VERDICT_DELIVERED) {
-        error_set(err, ERR_UNAVAILABLE, "the broker refused the message: %s",
-                  mqtt_reason_text(answer->reason));
-        blame(client, index, fault_of(answer->reason, "limit"));
-    }
-    batch_mark(client->batch, index, verdict, verdict == VERDICT_DELIVERED ? NULL : err->message);
-    client->progress.data[index] = DONE;
-    client->unacknowledged--;
-    client->halted |= verdict != VERDICT_DELIVERED && verdict != VERDICT_REJECTED;
-    return true;
+    await_answer(client);
 }
 
 static uint32_t keep_alive_seconds(const struct mqtt_config *config)
@@ -260,23 +118,17 @@ static uint32_t keep_alive_seconds(const struct mqtt_config *config)
 
 static bool take_connack(struct client *client, const struct mqtt_answer *answer, struct error *err)
 {
-    client->fault = fault_of(answer->reason, NULL);
+    client->fault = publisher_fault_of(answer->reason, NULL);
     if (answer->reason != MQTT_OK)
         return error_set(err, ERR_UNAVAILABLE, "the broker refused the connection: %s",
                          mqtt_reason_text(answer->reason));
-    struct bytes granted = answer->properties;
     client->connected = true;
-    client->resumed = answer->session_present;
+    publisher_join(&client->publisher, answer);
     subscriber_join(&client->subscriber, client->channel);
-    client->limits.window = MIN((size_t)client->config->max_inflight,
-                                property_number(granted, PROPERTY_RECEIVE_MAXIMUM, UINT16_MAX));
-    client->limits.packet_size = property_number(granted, PROPERTY_MAXIMUM_PACKET_SIZE, LARGEST_PACKET);
-    client->limits.qos = property_number(granted, PROPERTY_MAXIMUM_QOS, 2);
-    client->limits.retain = property_number(granted, PROPERTY_RETAIN_AVAILABLE, true);
-    client->limits.keep_alive =
-        property_number(granted, PROPERTY_SERVER_KEEP_ALIVE, keep_alive_seconds(client->config));
-    if (client->limits.keep_alive)
-        timer_start(&client->keep_alive, client->limits.keep_alive * 1000L);
+    client->keep_alive_ms = 1000L * property_number(answer->properties, PROPERTY_SERVER_KEEP_ALIVE,
+                                                    keep_alive_seconds(client->config));
+    if (client->keep_alive_ms)
+        timer_start(&client->keep_alive, client->keep_alive_ms);
     end_probes(client, NULL);
     return true;
 }
@@ -293,14 +145,15 @@ static bool take_packet(struct client *client, struct bytes encoded, struct erro
     case MQTT_PUBACK:
     case MQTT_PUBREC:
     case MQTT_PUBCOMP:
-        return take_ack(client, packet.type, &packet.answer, err);
+        return publisher_take(&client->publisher, &packet, err);
     case MQTT_PUBLISH:
     case MQTT_PUBREL:
     case MQTT_SUBACK:
     case MQTT_UNSUBACK:
         return subscriber_take(&client->subscriber, &packet, err);
     case MQTT_PINGRESP:
-        take_pong(client);
+        if (client->pings && !--client->pings)
+            publisher_take_pong(&client->publisher);
         return true;
     case MQTT_DISCONNECT:
         return error_set(err, ERR_UNAVAILABLE, "the broker hung up: %s",
@@ -334,10 +187,19 @@ static void on_data(void *context, struct bytes data)
         hang_up(client, err.message);
         return;
     }
-    if (client->connected && client->batch)
-        advance(client);
+    if (!client->input.len)
+        buffer_clear(&client->input); /* gives back the room of a large message */
     if (client->connected)
-        await_answer(client);
+        advance(client);
+}
+
+/* No later connection could find a session under a random id. Under a given one there may be a source's,
+ * which a probe or an action must not wipe, even while that source is not running here. */
+static bool starts_clean(const struct mqtt_config *config, bool has_sources)
+{
+    if (!has_sources && !config->clientid)
+        return true;
+    return value_is_set(config->clean_start) ? config->clean_start.boolean : config->url != NULL;
 }
 
 static void dial(struct client *client)
@@ -355,11 +217,9 @@ static void dial(struct client *client)
     if (config->url)
         channel_guard(client->channel, &client->guard);
     bool has_sources = client->subscriber.subscriptions.first;
-    bool is_clean = value_is_set(config->clean_start) ? config->clean_start.boolean : !has_sources;
+    bool is_clean = starts_clean(config, has_sources);
     SCOPED(buffer) properties = {0};
     property_add_number(&properties, PROPERTY_RECEIVE_MAXIMUM, RECEIVE_MAXIMUM);
-    /* No later connection could find a session under a random id. */
-    is_clean |= !has_sources && !config->clientid;
     if (!is_clean)
         property_add_number(&properties, PROPERTY_SESSION_EXPIRY,
                             (uint32_t)(config->session_expiry_interval.ms / 1000));
@@ -399,18 +259,13 @@ static bool read_url(struct client *client, struct error *err)
 static void mqtt_write(void *connector, struct batch *batch)
 {
     struct client *client = connector;
-    batch_limit(batch, MOST_ROWS_IN_BATCH);
-    client->batch = batch;
+    publisher_start(&client->publisher, batch);
     if (client->config->url)
         set_timeouts(client, errand_of(batch_row(batch, 0)).timeout_ms);
-    client->progress.len = client->unacknowledged = 0;
-    client->awaits_ping = client->halted = false;
-    if (!client->connected) {
+    if (client->connected)
+        advance(client);
+    else
         dial(client);
-        return;
-    }
-    advance(client);
-    await_answer(client);
 }
 
 static void mqtt_probe(void *connector, const void *action, struct probe *probe)
@@ -445,6 +300,7 @@ static void *mqtt_open(const void *loaded, struct setup *setup, struct error *er
     client->arena = setup->arena;
     client->id = make_id(client, random_u64());
     client->subscriber = (struct subscriber){config, client->version};
+    client->publisher = (struct publisher){&client->subscriber};
     return client;
 }
 
@@ -453,7 +309,7 @@ static void mqtt_close(void *connector)
     struct client *client = connector;
     hang_up(client, NULL);
     buffer_release(&client->input);
-    buffer_release(&client->progress);
+    publisher_release(&client->publisher);
     subscriber_release(&client->subscriber);
     free(client->probes.items);
 }
