@@ -18,7 +18,7 @@ struct bridge {
     struct value documents;
     const struct kind *kind;
     struct stint *stint; /* NULL while no worker runs it */
-    uint64_t received, dropped;
+    uint64_t received, dropped, too_large;
     struct error held; /* why its messages wait, if they do */
 };
 
@@ -101,6 +101,7 @@ static void note_status(struct bridge *bridge, struct value result)
     if (reason.data || value_is_true(value_get(result, "up")))
         health_note(bridge->health, reason.data ? &fault : NULL);
     bridge->dropped += value_get(result, "dropped").large;
+    bridge->too_large += value_get(result, "too_large").large;
 }
 
 static void on_read(void *context, struct value result, const struct error *err)
@@ -202,18 +203,23 @@ void bridge_free(struct bridge *bridge)
 
 struct value bridge_metrics(const struct bridge *bridge, struct arena *arena)
 {
-    uint64_t received = bridge ? bridge->received : 0, dropped = bridge ? bridge->dropped : 0;
+    uint64_t received = bridge ? bridge->received : 0, too_large = bridge ? bridge->too_large : 0;
+    uint64_t dropped = bridge ? bridge->dropped + too_large : 0;
     return OBJECT(arena, {"matched", value_uint(received + dropped)}, {"received", value_uint(received)},
-                  {"dropped", value_uint(dropped)});
+                  {"dropped", value_uint(dropped)}, {"dropped.too_large", value_uint(too_large)});
 }
 
 void bridge_reset(struct bridge *bridge)
 {
     if (bridge)
-        bridge->received = bridge->dropped = 0;
+        bridge->received = bridge->dropped = bridge->too_large = 0;
 }
 
 const char *bridge_hold_up(const struct bridge *bridge)
 {
-    return bridge && bridge->held.code ? bridge->held.message : NULL;
+    if (bridge && bridge->held.code)
+        return bridge->held.message;
+    return bridge && bridge->too_large
+               ? "messages that are too large were skipped; the worker's log names each"
+               : NULL;
 }

@@ -161,6 +161,11 @@ void channel_guard(struct channel *channel, struct guard *guard)
     stream_guard(channel->stream, guard);
 }
 
+void channel_pause(struct channel *channel, bool is_paused)
+{
+    stream_pause(channel->stream, is_paused);
+}
+
 void channel_free(struct channel *channel)
 {
     if (!channel)

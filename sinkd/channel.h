@@ -11,6 +11,7 @@ struct channel *channel_open(struct endpoint endpoint, const struct ssl_options 
                              const struct stream_handlers *handlers, void *context, struct error *err);
 void channel_free(struct channel *channel);                       /* accepts NULL */
 void channel_guard(struct channel *channel, struct guard *guard); /* as stream_guard() */
+void channel_pause(struct channel *channel, bool is_paused);      /* as stream_pause() */
 
 /* As stream_output(). */
 struct buffer *channel_output(struct channel *channel);

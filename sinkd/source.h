@@ -24,7 +24,11 @@ struct source_driver {
     /* Acknowledge nothing more: the sender gives the rest to the source's next owner. setup->arena is freed
      * when this returns, so a thread that outlives the call needs its own copies. */
     void (*stop)(void *state);
+    /* The sender is sure to give again what a lost connection left unacknowledged, so that is not kept. */
+    bool gives_again;
 };
+
+enum { LARGEST_ARRIVAL = 16 * MIB }; /* of a payload, as for a publish */
 
 struct mqtt_publish;
 
@@ -39,8 +43,11 @@ struct arrival {
 
 /* Always takes the message. A driver stops reading while there is no room, and goes on at resume(); what it
  * has already read, up to a prefetch or a batch, it may still add. The one exception is a publish at
- * QoS 0: without room it is dropped, and committed() does not count it. */
+ * QoS 0: without room it is dropped, and committed() does not count it. One that is too large is
+ * skipped, and committed() counts it in its turn. */
 void source_add(struct source *source, const struct arrival *arrival);
+/* Counts and logs a message that is too large, for a driver that can refuse it to its sender. */
+void source_skip(struct source *source, const struct arrival *arrival);
 bool source_has_room(const struct source *source);
 
 /* The same for all sources of a connector, on every worker and after every start; another node's differs. */

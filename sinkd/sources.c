@@ -1,5 +1,7 @@
 #include "sinkd/sources.h"
 
+#include "common/json.h"
+#include "common/log.h"
 #include "common/packed.h"
 #include "proto/mqtt/packet.h"
 #include "sinkd/sink.h"
@@ -9,7 +11,7 @@ enum { ROOM_BYTES = 4 * MIB, ANSWER_BYTES = 1 * MIB, FIRST_WAIT_MS = 100, LONGES
 
 /* Of a message that is not committed yet. */
 struct slip {
-    size_t size;
+    size_t size; /* of its record; 0 if it was skipped */
     uint64_t tag;
 };
 
@@ -30,7 +32,7 @@ struct source {
     size_t orphans;  /* the first so many came over a connection that is gone */
     size_t offered;  /* in the last answer */
     bool is_refused; /* none of those was taken */
-    uint64_t dropped;
+    uint64_t dropped, too_large;
     struct call *reader;
     struct task answer;
 };
@@ -50,22 +52,28 @@ static const struct slip *slips(const struct source *source)
 static struct value make_offer(struct source *source, struct arena *arena)
 {
     size_t size = 0, most = source->is_refused ? 1 : ANSWER_BYTES;
-    for (source->offered = 0; source->offered < waiting(source) && size < most; source->offered++)
-        size += slips(source)[source->offered].size;
+    source->offered = 0;
+    while (source->offered < waiting(source) && slips(source)[source->offered].size && size < most)
+        size += slips(source)[source->offered++].size;
     return OBJECT(arena, {"records", value_string(bytes_head(buffer_bytes(&source->records), size))},
-                  {"dropped", value_uint(source->dropped)}, {"up", value_bool(source->is_up)},
+                  {"dropped", value_uint(source->dropped)}, {"too_large", value_uint(source->too_large)},
+                  {"up", value_bool(source->is_up)},
                   {"reason", value_text(source->trouble.code ? source->trouble.message : NULL)});
 }
+
+static void commit(struct source *source, size_t count);
 
 static void answer(struct task *task)
 {
     struct source *source = CONTAINER_OF(task, source, answer);
+    while (waiting(source) && !slips(source)->size)
+        commit(source, 1);
     if (!source->reader || !(source->has_news || waiting(source)))
         return;
     struct call *call = TAKE(source->reader);
     call_reply(call, make_offer(source, call_arena(call)));
     source->has_news = false;
-    source->dropped = 0;
+    source->dropped = source->too_large = 0;
 }
 
 static struct bytes make_envelope(const struct arrival *arrival, uint64_t flags)
@@ -88,6 +96,22 @@ static uint64_t flags_of(const struct mqtt_publish *publish)
     return publish->qos | (publish->retain ? MESSAGE_RETAIN : 0) | (publish->dup ? MESSAGE_DUP : 0);
 }
 
+void source_skip(struct source *source, const struct arrival *arrival)
+{
+    SCOPED(arena) arena = {0};
+    struct value about = OBJECT(&arena, {"topic", value_string(arrival->topic)},
+                                {"partition", value_get(arrival->columns, "partition")},
+                                {"offset", value_get(arrival->columns, "offset")},
+                                {"message_id", value_get(arrival->columns, "message_id")});
+    struct bytes place = json_text(&arena, about);
+    struct bytes connector = value_bytes(value_get(source->arguments, "connector_id"));
+    log_error("a source of %.*s skips a message of %zu bytes, as the limit is %ld MiB: %.*s", SHOW(connector),
+              arrival->payload.len, LARGEST_ARRIVAL / MIB, SHOW(place));
+    source->too_large++;
+    source->has_news = true;
+    loop_defer(&source->answer);
+}
+
 void source_add(struct source *source, const struct arrival *arrival)
 {
     uint64_t flags = arrival->publish ? flags_of(arrival->publish) : 1;
@@ -97,10 +121,13 @@ void source_add(struct source *source, const struct arrival *arrival)
         return;
     }
     size_t start = source->records.len;
-    record_write(&source->records, RECORD_PUBLISH,
-                 &(struct message){.flags = is_promised,
-                                   .payload = arrival->payload,
-                                   .properties = make_envelope(arrival, flags)});
+    if (arrival->payload.len > LARGEST_ARRIVAL)
+        source_skip(source, arrival);
+    else
+        record_write(&source->records, RECORD_PUBLISH,
+                     &(struct message){.flags = is_promised,
+                                       .payload = arrival->payload,
+                                       .properties = make_envelope(arrival, flags)});
     struct slip slip = {source->records.len - start, arrival->tag};
     buffer_add(&source->slips, (struct bytes){(const char *)&slip, sizeof(slip)});
     loop_defer(&source->answer);
@@ -161,18 +188,18 @@ static void halt(struct source *source)
 }
 
 /* Secrets are read afresh for each try. Where they have changed, so has the connector. */
-static void dial(struct timer *timer)
+static void dial(struct source *source, bool is_due)
 {
-    struct source *source = CONTAINER_OF(timer, source, redial);
     struct value given = source->arguments;
     struct error err;
     AUTO(sink) sink = sink_open_source(value_bytes(value_get(given, "connector_id")),
                                        value_get(given, "connector"), value_get(given, "source"), &err);
     if (sink && source->state && sink->connector == source->sink->connector) {
-        if (source->driver->redial)
+        if (is_due && source->driver->redial)
             source->driver->redial(source->state);
         return;
     }
+    timer_stop(&source->redial);
     halt(source);
     if (!sink) {
         source->trouble = err;
@@ -185,6 +212,20 @@ static void dial(struct timer *timer)
     source->state = source->driver->start(sink->connector->state, sink->action, source, &setup, &err);
     if (!source->state)
         source_down(source, err.message);
+}
+
+/* A connector's sources move to a new one together: where they share a session, the first to get there would
+ * be given the others' messages, and drop them. */
+static void on_redial(struct timer *timer)
+{
+    struct source *due = CONTAINER_OF(timer, source, redial);
+    const struct connector *before = due->sink ? due->sink->connector : NULL;
+    dial(due, true);
+    if (!due->sink || due->sink->connector == before)
+        return;
+    LIST_EACH(source, &sources, source, node)
+        if (source != due && source_identity(source) == source_identity(due))
+            dial(source, false);
 }
 
 static void commit(struct source *source, size_t count)
@@ -215,10 +256,10 @@ void sources_start(void *context, struct call *call, struct value arguments)
 {
     (void)context;
     struct source *source = NEW(source);
-    *source = (struct source){.redial.run = dial, .answer.run = answer};
+    *source = (struct source){.redial.run = on_redial, .answer.run = answer};
     source->arguments = value_copy(&source->arena, arguments);
     list_append(&sources, &source->node);
-    dial(&source->redial);
+    dial(source, true);
     call_reply(call, UNDEFINED);
 }
 
@@ -236,6 +277,8 @@ void sources_read(void *context, struct call *call, struct value arguments)
     source->reader = call;
     if (committed)
         commit(source, committed);
+    if (source->orphans && source->driver->gives_again)
+        commit(source, source->orphans);
     loop_defer(&source->answer);
 }
 

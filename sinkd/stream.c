@@ -24,7 +24,7 @@ struct stream {
     int fd;
     uv_poll_t *poll;
     int watching;
-    bool connected;
+    bool connected, is_paused;
 
     struct buffer output;
     size_t sent;
@@ -128,7 +128,7 @@ static void flush(struct task *task)
         buffer_clear(&stream->output);
         stream->sent = 0;
     }
-    watch(stream, stream->output.len ? UV_READABLE | UV_WRITABLE : UV_READABLE);
+    watch(stream, (stream->is_paused ? 0 : UV_READABLE) | (stream->output.len ? UV_WRITABLE : 0));
 }
 
 static void receive(struct stream *stream)
@@ -204,6 +204,12 @@ void stream_free(struct stream *stream)
     buffer_release(&stream->output);
     arena_release(&stream->arena);
     free(stream);
+}
+
+void stream_pause(struct stream *stream, bool is_paused)
+{
+    stream->is_paused = is_paused;
+    loop_defer(&stream->flush);
 }
 
 struct buffer *stream_output(struct stream *stream)

@@ -19,5 +19,8 @@ void stream_free(struct stream *stream); /* accepts NULL */
 /* Right after stream_open(): it tries only the addresses that the guard admits. */
 void stream_guard(struct stream *stream, struct guard *guard);
 
+/* While it is paused nothing more is read, from the end of the turn. */
+void stream_pause(struct stream *stream, bool is_paused);
+
 /* Append to this; it is sent at the end of the turn, or once connected. */
 struct buffer *stream_output(struct stream *stream);

@@ -80,8 +80,15 @@ static void take_message(struct consumer *consumer, const struct amqp_event *eve
         {"headers",
          table_value(&arena, given->_flags & AMQP_BASIC_HEADERS_FLAG ? given->headers : amqp_empty_table,
                      0)});
-    source_add(consumer->source, &(struct arrival){event->body, from_amqp(delivery->routing_key), columns,
-                                                   delivery->delivery_tag});
+    struct arrival arrival = {event->body, from_amqp(delivery->routing_key), columns, delivery->delivery_tag};
+    if (arrival.payload.len > LARGEST_ARRIVAL) {
+        source_skip(consumer->source, &arrival);
+        session_send(&consumer->session, AMQP_BASIC_REJECT_METHOD,
+                     &(amqp_basic_reject_t){arrival.tag, .requeue = false});
+        return;
+    }
+    source_add(consumer->source, &arrival);
+    session_pause(&consumer->session, !source_has_room(consumer->source));
 }
 
 static void on_lost(struct session *session, int code, const char *reason)
@@ -145,11 +152,15 @@ static void consumer_committed(void *state, size_t count, uint64_t tag)
                  &(amqp_basic_ack_t){tag, .multiple = true});
 }
 
+static void consumer_resume(void *state)
+{
+    session_pause(&((struct consumer *)state)->session, false);
+}
+
 static void consumer_stop(void *state)
 {
     session_close(&((struct consumer *)state)->session);
 }
 
-/* It never pauses: the server stops by itself at prefetch_count. */
-const struct source_driver amqp_consumer = {consumer_start, consumer_committed, .redial = consumer_dial,
-                                            .stop = consumer_stop};
+const struct source_driver amqp_consumer = {consumer_start, consumer_committed, consumer_resume,
+                                            consumer_dial,  consumer_stop,      .gives_again = true};

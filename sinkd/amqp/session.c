@@ -105,7 +105,7 @@ static void log_in(struct session *session)
 static void on_pulse(struct timer *timer)
 {
     struct session *session = CONTAINER_OF(timer, session, pulse);
-    if (++session->silent_pulses > 2 * PULSES_PER_HEARTBEAT) {
+    if (!session->is_paused && ++session->silent_pulses > 2 * PULSES_PER_HEARTBEAT) {
         lose(session, 0, BYTES("the server has missed two heartbeats"));
         return;
     }
@@ -259,6 +259,12 @@ void session_expect(struct session *session, struct duration within, const char 
 void session_relax(struct session *session)
 {
     timer_stop(&session->deadline);
+}
+
+void session_pause(struct session *session, bool is_paused)
+{
+    if (session->channel && session->is_paused != is_paused)
+        channel_pause(session->channel, session->is_paused = is_paused);
 }
 
 bool session_open(struct session *session, const struct amqp_server *server,

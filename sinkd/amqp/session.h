@@ -44,6 +44,7 @@ struct session {
     struct timer deadline, pulse;
     struct error overdue;
     int silent_pulses;
+    bool is_paused;
 };
 
 MUST_USE bool session_open(struct session *session, const struct amqp_server *server,
@@ -54,6 +55,9 @@ void session_close(struct session *session); /* accepts one that is zeroed or cl
  * session_open() on, the connector's timeout runs. */
 void session_expect(struct session *session, struct duration within, const char *reason);
 void session_relax(struct session *session);
+
+/* Stops reading, or goes on; heartbeats are still sent. Accepts a session that is closed. */
+void session_pause(struct session *session, bool is_paused);
 
 void session_send(struct session *session, amqp_method_number_t id, void *method);
 /* Follows basic.publish. */

@@ -12,7 +12,7 @@
 #include "sinkd/blocking.h"
 #include "sinkd/source.h"
 
-enum { THREADS = 64, SEND_TIMEOUT_MS = 5000, LARGEST_MESSAGE = 16 * MIB };
+enum { THREADS = 64, SEND_TIMEOUT_MS = 5000, LARGEST_MESSAGE = 256 * MIB };
 enum { SILENCE_MS = 1000, MOST_AT_ONCE = 1000, TRACE_LEN = 26 };
 
 #define TRACE_MARK "\x0a\xce" /* starts a trace's and a span's id, ahead of the JSON */

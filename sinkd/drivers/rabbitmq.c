@@ -29,10 +29,19 @@ struct publisher {
     struct node node;
 };
 
+/* Where rows choose the routing key, a topic permission may forbid just this row's. */
+static bool may_be_forbidden(const struct publisher *publisher, int code)
+{
+    const struct publishing *how = publisher->batch->action;
+    return code == AMQP_ACCESS_REFUSED && publisher->sent.count && !template_is_constant(how->routing_key);
+}
+
 static void hang_up(struct publisher *publisher, int code, const char *reason)
 {
     if (publisher->batch && code == AMQP_PRECONDITION_FAILED) /* some message is too large */
         batch_split(publisher->batch, VERDICT_REJECTED, reason);
+    else if (publisher->batch && may_be_forbidden(publisher, code))
+        batch_split(publisher->batch, VERDICT_RETRY, reason);
     else if (publisher->batch)
         batch_end(publisher->batch, VERDICT_UNAVAILABLE, reason);
     if (publisher->probe)

@@ -6,8 +6,8 @@ import pytest
 
 from support import HOST, free_port, wait_until
 from support.api import republish
-from support.delivery import Pipeline
-from support.sources import Intake
+from support.delivery import Pipeline, probe
+from support.sources import LARGEST, Intake
 from test_workers import keygen
 
 PROPERTIES = {"content_type": "text/x", "response_topic": "back", "correlation_data": b"\0\xff",
@@ -16,6 +16,11 @@ PROPERTIES = {"content_type": "text/x", "response_topic": "back", "correlation_d
 
 def numbered(numbers):
     return [{"n": n} for n in numbers]
+
+
+def counted(received, dropped=0, too_large=0):
+    return {"matched": received + dropped, "received": received, "dropped": dropped,
+            "dropped.too_large": too_large}
 
 
 def bridge_in(weir, mosquitto, connector=None, parameters=None, **options):
@@ -30,7 +35,7 @@ def test_messages_arrive_in_order_and_are_counted(weir, mosquitto, version, qos)
     for start in range(0, 200, 10):  # within Mosquitto's window for QoS 2
         writer.publish_all("far/a", numbered(range(start, start + 10)), qos=2)
     assert intake.receive(200) == [{"n": n, "topic": "far/a", "qos": qos} for n in range(200)]
-    wait_until(lambda: intake.metrics == {"matched": 200, "received": 200, "dropped": 0})
+    wait_until(lambda: intake.metrics == counted(200))
     weir.api.put(f"sources/{intake.id}/metrics/reset")
     assert intake.metrics["received"] == 0
 
@@ -77,7 +82,71 @@ def test_qos_0_that_finds_no_room_is_dropped_and_counted(weir, mosquitto):
     with weir.down("mqttd"):
         writer.publish_all("far/a", [{"n": n, "text": "x" * 1_000_000} for n in range(8)])
         wait_until(lambda: intake.metrics["dropped"] == 3)
-    wait_until(lambda: intake.metrics == {"matched": 8, "received": 5, "dropped": 3})
+    wait_until(lambda: intake.metrics == counted(5, dropped=3))
+
+
+def test_a_message_that_is_too_large_is_skipped_and_named(weir, start_mosquitto):
+    mosquitto = start_mosquitto("max_inflight_messages 2")
+    intake, writer = bridge_in(weir, mosquitto, select="n"), mosquitto.writer()
+    writer.publish("far/a", b'{"n": 0}'.ljust(LARGEST), qos=1)
+    writer.publish("far/huge", b'{"n": -1}'.ljust(LARGEST + 1), qos=1)
+    writer.publish_all("far/a", numbered(range(1, 10)), qos=1)
+    assert intake.receive(10) == numbered(range(10))
+    wait_until(lambda: intake.metrics == counted(10, dropped=1, too_large=1))
+    intake.wait_status(reason="too large")
+    assert re.search(f"skips a message of {LARGEST + 1} bytes.*far/huge", weir.log)
+
+
+def test_at_the_disk_bound_messages_wait_at_their_sender(start_weir, mosquitto, target):
+    weir, count = start_weir({"node.max_disk": "20MB"}), 800
+    action = weir.api.add_http_action("out", target.url, resource_opts={"max_backoff": "200ms"})
+    weir.api.add_rule('SELECT * FROM "$bridges/mqtt:in"', action)
+    intake = bridge_in(weir, mosquitto, select="n")
+    target.stop()
+    mosquitto.writer().publish_all("far/a", [{"n": n, "text": "x" * 50_000} for n in range(count)], qos=1)
+    intake.wait_status(reason="no room")
+    assert intake.metrics["received"] < count
+    target.start()
+    assert intake.receive(count) == numbered(range(count))
+    wait_until(lambda: weir.api.action_metrics(action)["success"] == count)
+    wait_until(lambda: intake.metrics == counted(count))
+
+
+def test_a_probe_leaves_the_session_of_a_source_that_is_away(weir, mosquitto):
+    connector = {"server": mosquitto.address, "clientid": "one"}
+    intake = bridge_in(weir, mosquitto, connector)
+    weir.api.put(f"sources/{intake.id}/enable/false")
+    intake.wait_status("disconnected")
+    mosquitto.writer().publish("far/a", {"n": 1}, qos=1)
+    wait_until(lambda: probe(weir, "mqtt", **connector) is None)
+    weir.api.put(f"sources/{intake.id}/enable/true")
+    assert intake.receive() == numbered([1])
+
+
+def test_sources_that_share_a_session_return_to_it_together(start_weir, mosquitto, tmp_path):
+    weir, secret = start_weir({"secrets.directories": [tmp_path]}), tmp_path / "password"
+    secret.write_text("first")
+    intake = bridge_in(weir, mosquitto, {"username": "weir", "password": f"file:{secret}"})
+    other = {"connector": "in", "parameters": {"topic": "else"}}
+    weir.api.add_rule('SELECT * FROM "$bridges/mqtt:other"', republish("out/in", qos=1))
+    weir.api.post("sources", {"type": "mqtt", "name": "other", **other})
+    wait_until(lambda: weir.api.get("sources/other")["status"] == "connected")
+    secret.unlink()
+    mosquitto.stop()
+    intake.wait_status("disconnected", str(secret))
+    weir.api.put("sources/other", other | {"description": "now it tries at other times"})
+    mosquitto.start()
+    for n, topic in enumerate(["far/a", "else"]):
+        mosquitto.writer().publish(topic, {"n": n}, qos=1)
+    secret.write_text("second")
+    intake.receive_all(range(2))
+
+
+def test_a_client_cannot_speak_for_a_source(weir, mosquitto):
+    intake = bridge_in(weir, mosquitto)
+    weir.mqtt(version=5).publish("$bridges/mqtt:in", {"n": "forged"}, qos=1)
+    mosquitto.writer().publish("far/a", {"n": 1}, qos=1)
+    assert intake.receive() == numbered([1])
 
 
 def test_a_window_over_a_source_survives_a_crash_with_its_columns(weir, start_mosquitto, tmp_path):
@@ -86,14 +155,14 @@ def test_a_window_over_a_source_survives_a_crash_with_its_columns(weir, start_mo
     weir.api.add_rule('SELECT count(*) AS n, collect(topic) AS topics FROM "$bridges/mqtt:in" '
                       "GROUP BY countwindow(3)", republish("counted", qos=1))
     bridge_in(weir, mosquitto)
-    writer, counted = mosquitto.writer(), weir.mqtt()
-    counted.subscribe("counted")
+    writer, windows = mosquitto.writer(), weir.mqtt()
+    windows.subscribe("counted")
     for n in range(2):
         writer.publish(f"far/{n}", {"n": n}, qos=1)
     wait_until(lambda: log.read_text().count("PUBACK from weir") == 2)
     weir.restart("ruled")
     writer.publish("far/2", {"n": 2}, qos=1)
-    assert json.loads(counted.receive().payload) == {"n": 3, "topics": ["far/0", "far/1", "far/2"]}
+    assert json.loads(windows.receive().payload) == {"n": 3, "topics": ["far/0", "far/1", "far/2"]}
 
 
 def test_a_source_moves_to_the_next_worker_and_comes_back_after_its_broker(start_weir, mosquitto):

@@ -7,9 +7,10 @@ import pika
 import pytest
 
 from conformance import Conformance, Subject, rows
-from support import HOST, accepts, free_port, republish, wait_until
+from support import BUILD, HOST, accepts, free_port, wait_until
 from support.delivery import Pipeline
 from support.server import Server
+from support.sources import LARGEST, Intake
 
 
 class PortMapper(Server):
@@ -31,8 +32,14 @@ class Rabbit(Server):
             listeners.ssl.1 = {HOST}:{self.tls_port}
             ssl_options.certfile = {self.dir}/server.pem
             ssl_options.keyfile = {self.dir}/server.key
-            max_message_size = 1000000
+            max_message_size = {LARGEST + 1000}
+            load_definitions = {self.dir}/definitions.json
         """)
+        guest = {"user": "guest", "vhost": "/", "write": ".*", "read": ".*"}
+        (self.dir / "definitions.json").write_text(json.dumps({
+            "vhosts": [{"name": "/"}], "users": [{"name": "guest", "password": "guest", "tags": ""}],
+            "permissions": [guest | {"configure": ".*"}],
+            "topic_permissions": [guest | {"exchange": "amq.topic", "write": "^rows$"}]}))
 
     def command_line(self):
         return ["/usr/lib/rabbitmq/bin/rabbitmq-server"]
@@ -88,7 +95,7 @@ class Queue(Subject):
         return list({about.message_id: json.loads(body) for about, body in self.messages()}.values())
 
     def bad_row(self, n):
-        return {"n": n, "text": "x" * 1_000_000}
+        return {"n": n, "padding": "x" * (LARGEST // 16)}
 
     def mistakes(self):
         return [({"password": "wrong"}, "ACCESS_REFUSED"), ({"virtual_host": "other"}, "not found"),
@@ -97,15 +104,8 @@ class Queue(Subject):
     def pipeline(self, weir, **parameters):
         return Pipeline(weir, self.kind, self.connector(), self.parameters() | parameters)
 
-    def read_into(self, weir, select):
-        """Gives a subscriber to the rows of a rule that reads the queue."""
-        reader = weir.mqtt()
-        reader.subscribe("rows", qos=1)
-        weir.api.add_rule(f'SELECT {select} FROM "$bridges/rabbitmq:in"', republish("rows", qos=1))
-        named = {"type": "rabbitmq", "name": "in"}
-        weir.api.post("connectors", named | self.connector())
-        weir.api.post("sources", named | {"connector": "in", "parameters": {"queue": self.name}})
-        return reader
+    def read_into(self, weir, select, **connector):
+        return Intake(weir, self.kind, self.connector() | connector, {"queue": self.name}, select=select)
 
     def publish(self, payloads, **properties):
         about = pika.BasicProperties(**properties)
@@ -125,7 +125,11 @@ def subject(rabbit):
 
 
 class TestConformance(Conformance):
-    pass
+    def test_a_bad_row_costs_no_other(self, weir, subject):
+        """The broker takes more than Weir does, so a template makes the row too large."""
+        swelling = {"payload_template": '{"n": ${n}, "text": "${text}%s"}' % ("${padding}" * 17)}
+        subject.parameters = lambda: Queue.parameters(subject) | swelling
+        super().test_a_bad_row_costs_no_other(weir, subject)
 
 
 def test_a_message_is_persistent_and_may_span_frames(weir, subject):
@@ -145,6 +149,16 @@ def test_a_row_that_no_queue_takes_is_not_delivered(weir, subject):
         "no queue is bound", "routing_key: expe"]
 
 
+def test_a_row_with_a_forbidden_routing_key_holds_up_no_other(weir, subject):
+    subject.create()
+    with subject.server.channel() as channel:
+        channel.queue_bind(subject.name, "amq.topic", "#")
+    pipeline = Pipeline(weir, "rabbitmq", subject.connector(),
+                        {"exchange": "amq.topic", "routing_key": "${to}"}, max_backoff="20ms")
+    pipeline.send({"to": "secrets"}, *[{"to": "rows"}] * 20).wait_settled(20, failed=1)
+    assert "ACCESS_REFUSED" in pipeline.dead_letters(1)[0]["reason"]
+
+
 def test_rows_wait_while_the_queue_is_full(weir, subject):
     subject.create(**{"x-max-length": 5, "x-overflow": "reject-publish"})
     pipeline = subject.attach(weir).send(*rows(range(20)))
@@ -156,26 +170,62 @@ def test_rows_wait_while_the_queue_is_full(weir, subject):
 def test_a_source_gives_rules_the_message_and_its_headers(weir, subject):
     subject.create()
     subject.publish([{"n": 1}], headers={"site": "north", "tries": [1, {"ok": True}]}, message_id="m1")
-    reader = subject.read_into(weir, "n, meta(source).routing_key AS key, meta(source).headers AS h, "
+    intake = subject.read_into(weir, "n, meta(source).routing_key AS key, meta(source).headers AS h, "
                                      "meta(source).message_id AS m")
-    assert reader.receive().json == {"n": 1, "key": "rows", "m": "m1",
-                                     "h": {"site": "north", "tries": [1, {"ok": True}]}}
+    assert intake.receive() == [{"n": 1, "key": "rows", "m": "m1",
+                                 "h": {"site": "north", "tries": [1, {"ok": True}]}}]
 
 
 def test_a_source_loses_nothing_when_its_worker_is_killed(weir, subject):
     subject.create()
     subject.publish(rows(range(3000)))
-    reader, seen = subject.read_into(weir, "n"), set()
-    seen.add(reader.receive().json["n"])
+    intake = subject.read_into(weir, "n")
+    assert intake.receive() == [{"n": 0}]
     weir.kill("sinkd")
-    while len(seen) < 3000:
-        seen.add(reader.receive().json["n"])
-    assert seen == set(range(3000))
+    intake.receive_all(range(1, 3000))
 
 
 def test_a_source_names_a_missing_queue_and_waits_for_it(weir, subject):
-    reader = subject.read_into(weir, "n")
-    wait_until(lambda: "no queue" in (weir.api.get("sources/rabbitmq:in").get("status_reason") or ""))
+    intake = subject.read_into(weir, "n").wait_status("disconnected", "no queue")
     subject.create()
     subject.publish(rows([7]))
-    assert reader.receive().json == {"n": 7}
+    assert intake.receive() == [{"n": 7}]
+
+
+def test_a_message_too_large_for_a_source_goes_to_the_queues_dead_letters(weir, subject):
+    dead = Queue(subject.server)
+    dead.create()
+    subject.create(**{"x-dead-letter-exchange": dead.name})
+    subject.publish([{"n": 0}, {"n": 1, "text": "x" * LARGEST}, {"n": 2}])
+    intake = subject.read_into(weir, "n")
+    assert intake.receive(2) == [{"n": 0}, {"n": 2}]
+    wait_until(lambda: [row["n"] for row in dead.stored()] == [1])
+    wait_until(lambda: intake.metrics["dropped.too_large"] == 1)
+
+
+def test_a_source_that_is_held_up_stops_reading(weir, subject):
+    subject.create()
+    intake = subject.read_into(weir, "n").wait_status()
+    before = weir.peak_memory("sinkd")
+    with weir.down("mqttd"):
+        subject.publish([{"n": n, "text": "x" * 1_000_000} for n in range(60)])
+        intake.wait_status(reason="mqttd is not running")
+    intake.listen()
+    assert intake.receive_all(range(60)) == list(range(60))
+    assert "sanitize" in BUILD.name or weir.peak_memory("sinkd") - before < 30 << 20
+
+
+def test_what_a_lost_connection_left_unacknowledged_comes_once(weir, subject):
+    subject.create()
+    intake = subject.read_into(weir, "n", heartbeat="1s").wait_status()
+    with weir.down("mqttd"):
+        subject.publish(rows(range(5)))
+        intake.wait_status(reason="mqttd is not running")
+        with subject.server.frozen():
+            intake.wait_status("disconnected", "heartbeats")
+        intake.wait_status()
+        with subject.server.channel() as channel:
+            wait_until(lambda: channel.queue_declare(subject.name, passive=True).method.consumer_count == 1)
+    intake.listen()
+    subject.publish(rows([5]))
+    assert sorted(intake.receive_all(range(6))) == list(range(6))

@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .local import HOST, PATIENCE, accepts, free_port, wait_until
@@ -78,6 +78,14 @@ class Server:
     def stop(self):
         self.process.send_signal(self.stop_signal)
         self.process.wait(3 * PATIENCE)
+
+    @contextmanager
+    def frozen(self):
+        os.killpg(self.process.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.killpg(self.process.pid, signal.SIGCONT)
 
     def close(self):
         if self.process and self.process.poll() is None:

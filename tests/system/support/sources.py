@@ -4,6 +4,8 @@ import json
 from .api import republish
 from .local import wait_until
 
+LARGEST = 16 << 20  # of a payload
+
 
 class Intake:
     """What the source reads goes through `select` to out/NAME, where a persistent session hears it."""

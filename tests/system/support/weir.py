@@ -179,6 +179,11 @@ class Weir:
     def pid(self, daemon):
         return wait_until(lambda: self.pids(daemon), f"{daemon} to be running")[0]
 
+    def peak_memory(self, daemon):
+        """In bytes."""
+        status = Path(f"/proc/{self.pid(daemon)}/status").read_text()
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
     def send_signal(self, pids, number):
         for pid in pids:
             with suppress(ProcessLookupError):
