@@ -43,6 +43,7 @@ struct request {
 
     bson_t *reply;
     struct error failure; /* of the whole, not of single documents */
+    bool blames_collection;
 };
 
 static void hang_up(void *session)
@@ -129,6 +130,14 @@ static bool accounts_for_all(const bson_t *reply, size_t count)
     return count && known == count && !bson_has_field(reply, "writeConcernErrors");
 }
 
+static bool is_about_collection(const bson_error_t *fault)
+{
+    enum { UNAUTHORIZED = 13, ILLEGAL_OPERATION = 20, INVALID_NAMESPACE = 73, IS_A_VIEW = 166 };
+    uint32_t code = fault->domain == MONGOC_ERROR_SERVER ? fault->code : 0;
+    return code == UNAUTHORIZED || code == ILLEGAL_OPERATION || code == INVALID_NAMESPACE ||
+           code == IS_A_VIEW;
+}
+
 static void work(struct job *job, void **session)
 {
     struct request *request = CONTAINER_OF(job, request, job);
@@ -137,13 +146,15 @@ static void work(struct job *job, void **session)
         bson_t reply;
         bson_error_t fault;
         if (!(request->batch ? insert : ping)(connection->client, request, &reply, &fault) &&
-            !accounts_for_all(&reply, request->documents.count))
+            !accounts_for_all(&reply, request->documents.count)) {
             error_set(&request->failure, ERR_UNAVAILABLE, "%s", fault.message);
+            request->blames_collection = is_about_collection(&fault);
+        }
         request->reply = bson_copy(&reply);
         bson_destroy(&reply);
     }
     /* A client that has failed would refuse to try again for five seconds. */
-    if (request->failure.code)
+    if (request->failure.code && !request->blames_collection)
         hang_up(TAKE(connection));
     *session = connection;
 }
@@ -184,6 +195,14 @@ static void mark_refused(struct request *request)
     }
 }
 
+/* Where rows choose the collection, one that is forbidden may be the row's own fault. */
+static enum verdict verdict_on_failure(const struct request *request)
+{
+    const struct insertion *how = request->batch->action;
+    return request->blames_collection && !template_is_constant(how->collection) ? VERDICT_RETRY
+                                                                                : VERDICT_UNAVAILABLE;
+}
+
 static void done(struct job *job)
 {
     struct request *request = CONTAINER_OF(job, request, job);
@@ -191,7 +210,7 @@ static void done(struct job *job)
         mark_refused(request);
     const char *failure = request->failure.code ? request->failure.message : NULL;
     if (request->batch)
-        batch_end(request->batch, failure ? VERDICT_UNAVAILABLE : VERDICT_DELIVERED, failure);
+        batch_end(request->batch, failure ? verdict_on_failure(request) : VERDICT_DELIVERED, failure);
     else
         probe_end(request->probe, failure);
     VECTOR_EACH(document, &request->documents)

@@ -60,12 +60,12 @@ static enum verdict classify(const char *error)
         {"DENIED ", VERDICT_UNAVAILABLE},
         {"MOVED ", VERDICT_UNAVAILABLE},
         {"ASK ", VERDICT_UNAVAILABLE},
-        {"CROSSSLOT ", VERDICT_UNAVAILABLE},
         {"NOSCRIPT ", VERDICT_UNAVAILABLE},
         {"ERR max number of clients", VERDICT_UNAVAILABLE},
         {"ERR unknown command", VERDICT_UNAVAILABLE},
         {"ERR Protocol error: unauthenticated", VERDICT_UNAVAILABLE},
-        {"NOPERM ", VERDICT_RETRY}, /* perhaps only for this row's key */
+        {"NOPERM ", VERDICT_RETRY}, /* both perhaps only for this row's keys */
+        {"CROSSSLOT ", VERDICT_RETRY},
     };
     for (size_t i = 0; i < ARRAY_LEN(errors); i++)
         if (bytes_start(bytes_of(error), bytes_of(errors[i].start)))

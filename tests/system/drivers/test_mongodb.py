@@ -1,19 +1,24 @@
 """The MongoDB connector on a real mongod, read back with PyMongo."""
-import signal
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 
 import pytest
 from bson import Decimal128
 from pymongo import MongoClient
+from pymongo.errors import OperationFailure
 
 from conformance import TOGETHER, Conformance, Subject, rows, wait_stored
-from support import HOST, wait_until
-from support.delivery import Pipeline
+from support import HOST, PATIENCE, wait_until
+from support.delivery import Pipeline, probe
 from support.server import CONDA, Server
 
 pytestmark = pytest.mark.conda
 LOGIN = {"username": "weir", "password": "p@ss:/word"}
+
+
+def mongod(server):
+    return [CONDA / "mongodb/bin/mongod", "--dbpath", server.dir, "--bind_ip", HOST, "--port", server.port,
+            "--nounixsocket", "--wiredTigerCacheSizeGB", 0.25, "--setParameter", "enableTestCommands=1"]
 
 
 class Mongo(Server):
@@ -22,14 +27,29 @@ class Mongo(Server):
                                            + (self.pki / "server.key").read_text())
 
     def command_line(self):
-        return [CONDA / "mongodb/bin/mongod", "--dbpath", self.dir, "--bind_ip", HOST, "--port", self.port,
-                "--nounixsocket", "--wiredTigerCacheSizeGB", 0.25, "--auth", "--tlsMode", "requireTLS",
-                "--tlsCertificateKeyFile", "both.pem", "--tlsCAFile", "ca.pem",
-                "--tlsAllowConnectionsWithoutCertificates", "--setParameter", "enableTestCommands=1"]
+        return [*mongod(self), "--auth", "--tlsMode", "requireTLS", "--tlsCertificateKeyFile", "both.pem",
+                "--tlsCAFile", "ca.pem", "--tlsAllowConnectionsWithoutCertificates"]
 
     def client(self, **login):
         return closing(MongoClient(HOST, self.port, tls=True, tlsCAFile=str(self.pki / "ca.pem"),
                                    tlsAllowInvalidHostnames=True, **login))
+
+
+class Member(Server):
+    """Of the replica set "plant"."""
+
+    def command_line(self):
+        return [*mongod(self), "--replSet", "plant", "--oplogSize", 50]
+
+    def client(self):
+        return closing(MongoClient(HOST, self.port, directConnection=True))
+
+    def command(self, *command, **options):
+        with self.client() as client:
+            return client.admin.command(*command, **options)
+
+    def has_role(self, role):
+        return self.command("hello").get(role)
 
 
 class Collection(Subject):
@@ -99,14 +119,50 @@ def test_a_collection_from_a_payload_is_checked(weir, subject):
     assert [len(subject.stored(suffix)) for suffix in "ab"] == [2, 1]
 
 
+def test_a_row_for_a_forbidden_collection_holds_up_no_other(weir, subject):
+    name = subject.name
+    with subject.server.client(**LOGIN) as client:
+        client.admin.command("createRole", name, roles=[], privileges=[
+            {"resource": {"db": "plant", "collection": name}, "actions": ["insert"]}])
+        client.admin.command("createUser", name, pwd=LOGIN["password"], roles=[name])
+    pipeline = Pipeline(weir, "mongodb", subject.connector() | {"username": name}, {"collection": "${to}"},
+                        max_backoff="20ms").send({"to": "forbidden"})
+    wait_until(lambda: pipeline.send({"to": name}).metrics["failed"] == 1)
+    assert "not authorized" in pipeline.dead_letters(1)[0]["reason"]
+
+
+def test_rows_follow_a_replica_sets_primary_and_are_stored_once(weir, start_server):
+    first, second = members = [start_server(Member()) for _ in range(2)]
+    first.command("replSetInitiate", {
+        "_id": "plant", "members": [{"_id": n, "host": each.address} for n, each in enumerate(members)],
+        "settings": {"heartbeatIntervalMillis": 200, "electionTimeoutMillis": 600_000}})
+
+    def elect(member):
+        def is_elected():
+            with suppress(OperationFailure):
+                member.command("replSetStepUp")
+            return member.has_role("isWritablePrimary")
+        wait_until(is_elected, "an election", 6 * PATIENCE)
+
+    elect(first)
+    wait_until(lambda: second.has_role("secondary"), "the first copy", 6 * PATIENCE)
+    servers = {"mongo_type": "rs", "servers": second.address, "replica_set_name": "plant"}
+    assert probe(weir, "mongodb", database="plant", parameters=servers | {"replica_set_name": "other"})
+    pipeline = Pipeline(weir, "mongodb", {"database": "plant", "parameters": servers})
+    pipeline.send(*rows(range(100))).wait_settled(100)
+    pipeline.send(*rows(range(100, 2000)))
+    elect(second)
+    pipeline.send(*rows(range(2000, 2100))).wait_settled(2100)
+    for member in members:
+        with member.client() as client:
+            assert sorted(row["n"] for row in client.plant.mqtt.find()) == list(range(2100))
+
+
 def test_a_row_whose_answer_was_lost_is_stored_once(weir, subject):
     pipeline = subject.attach(weir, {"request_timeout": "300ms"}).send(*rows([0]))
     pipeline.wait_settled(1)
-    subject.server.process.send_signal(signal.SIGSTOP)
-    try:
+    with subject.server.frozen():
         pipeline.send(*rows([1])).wait_disconnected("")
-    finally:
-        subject.server.process.send_signal(signal.SIGCONT)
     pipeline.wait_settled(2)
     assert subject.stored() == rows([0, 1])
 

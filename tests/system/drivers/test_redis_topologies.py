@@ -174,6 +174,12 @@ def test_a_bad_row_costs_no_other_in_a_cluster(weir, cluster):
     assert [numbers(cluster, f"list{n}") for n in range(3)] == [[0, 3, 6, 9], [1, 7], [2, 5, 8]]
 
 
+def test_a_row_whose_keys_lie_in_two_slots_holds_up_no_other(weir, cluster):
+    pipeline = cluster.attach(weir, "MSET", "{${tag}}a", "1", "{${tag}}b", "2", max_backoff="20ms")
+    pipeline.send({"tag": ""}, *[{"tag": "good"}] * 20).wait_settled(20, failed=1)
+    assert "CROSSSLOT" in pipeline.dead_letters(1)[0]["reason"]
+
+
 def test_rows_follow_a_slot_while_it_moves_and_after(weir, cluster):
     def append(first):
         pipeline.send(*({"key": key, "n": n} for n in range(first, first + 5) for key in keys))
