@@ -1,10 +1,13 @@
 /* file: appends rows to files. A row is delivered once its file has been synced. */
 #include "proto/kinds/file.h"
 
+#include "common/clock.h"
 #include "common/csv.h"
 #include "common/json.h"
 #include "sinkd/files/disk.h"
 #include "sinkd/files/series.h"
+
+enum { PRUNE_EVERY_MS = 3600 * 1000 };
 
 struct entry {
     const struct row *row;
@@ -104,8 +107,33 @@ static void give_verdicts(struct job *job)
     free(writing);
 }
 
+static int64_t next_pruning;
+
+static void prune(struct job *job, void **session)
+{
+    (void)job, (void)session;
+    notes_prune();
+}
+
+static void end_pruning(struct job *job)
+{
+    (void)job;
+    next_pruning = clock_steady() + PRUNE_EVERY_MS;
+}
+
+/* Only writes make notes, so they may as well set the pace. */
+static void prune_if_due(void)
+{
+    static struct job pruning = {prune, end_pruning};
+    if (clock_steady() < next_pruning)
+        return;
+    next_pruning = FOREVER;
+    disk_run(&pruning);
+}
+
 static void file_write(void *connector, struct batch *batch)
 {
+    prune_if_due();
     struct writing *writing = xmalloc(sizeof(*writing) + batch->count * sizeof(struct entry));
     *writing = (struct writing){{write_entries, give_verdicts}, connector, batch, .count = batch->count};
     for (size_t i = 0; i < batch->count; i++) {

@@ -17,3 +17,6 @@ struct note {
  * A note that cannot be read counts as none. */
 int note_open(struct arena *arena, const char *path, struct note *out, struct error *err);
 MUST_USE bool note_save(int fd, const struct note *note, struct error *err);
+
+/* Deletes the notes that have not changed for an hour and whose file is gone. */
+void notes_prune(void);

@@ -91,6 +91,21 @@ def test_a_file_is_whole_after_each_delivery_and_a_torn_tail_is_mended(weir, fil
     assert read(file, file_type, compression) == sent
 
 
+def test_the_old_notes_of_files_that_are_gone_are_pruned(weir):
+    sink = Sink(weir, {"file": {"path": "{{.to}}", "sendSingle": True}})
+    sink.write({"to": "kept"}, {"to": "gone"})
+    notes = weir.data_dir / "notes"
+    for note in notes.iterdir():
+        os.utime(note, (0, 0))
+    sink.write({"to": "recent"})
+    for name in "gone", "recent":
+        (sink.dir / name).unlink()
+    weir.restart("sinkd")
+    sink.write({"to": "kept"})
+    wait_until(lambda: len(list(notes.iterdir())) == 2)
+    assert not any("/gone" in note.read_text() for note in notes.iterdir())
+
+
 def test_delivered_rows_survive_a_power_cut(start_weir):
     weir = start_weir(env=shimmed(DISK_SYNC="recorded"))
     sink = Sink(weir, {"file": {"path": "out", "fileType": "json"}}).write(*rows(range(300)))
