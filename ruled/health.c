@@ -1,6 +1,7 @@
 #include "ruled/health.h"
 
 #include "common/alarm.h"
+#include "common/clock.h"
 #include "ruled/outbox/workers.h"
 
 /* How long after a start a missing worker is taken to be on its way. */
@@ -88,6 +89,13 @@ void health_release(struct health *health)
     *health = (struct health){.timer.run = on_timer};
 }
 
+static int64_t first_wait_left(void)
+{
+    static int64_t end;
+    end = end ?: clock_steady() + FIRST_WAIT_MS;
+    return MAX(end - clock_steady(), 0);
+}
+
 void health_watch(struct health *health, const char *alarm, struct bytes connector_id, struct value arguments,
                   int64_t interval_ms)
 {
@@ -99,7 +107,7 @@ void health_watch(struct health *health, const char *alarm, struct bytes connect
     if (workers_count())
         health_probe_now(health);
     else
-        timer_start(&health->timer, FIRST_WAIT_MS);
+        timer_start(&health->timer, first_wait_left());
 }
 
 static void on_no_worker(struct timer *timer)
