@@ -115,6 +115,7 @@ static void feed(struct task *task)
             return;
         dequeue(connector, part);
         connector->busy++;
+        batch_limit(&part->batch, part->lease->sink->pace.most_rows ?: SIZE_MAX);
         connector->driver->write(connector->state, &part->batch);
     }
 }
@@ -206,6 +207,21 @@ void batch_retry_after(struct batch *batch, int64_t ms)
     lease->retry_after_ms = MAX(lease->retry_after_ms, ms);
 }
 
+/* The first is sent again whole, so that a target which has stored it can tell. */
+void batch_timed_out(struct batch *batch)
+{
+    struct pace *pace = &part_of(batch)->lease->sink->pace;
+    if (pace->timeouts++ && batch->count > 1)
+        pace->most_rows = batch->count / 2;
+}
+
+static void quicken(struct pace *pace, size_t rows)
+{
+    pace->timeouts = 0;
+    if (rows == pace->most_rows)
+        pace->most_rows += rows / 8 + 1;
+}
+
 bool batch_reply(struct batch *batch, size_t index, struct value reply)
 {
     struct part *part = part_of(batch);
@@ -239,6 +255,8 @@ void batch_end(struct batch *batch, enum verdict verdict, const char *reason)
     free_lane(lease->sink->connector);
     if (verdict == VERDICT_UNAVAILABLE)
         give_back_queued(lease);
+    else
+        quicken(&lease->sink->pace, batch->count);
     part_end(part_of(batch), verdict, keep_reason(lease, reason));
 }
 

@@ -52,6 +52,8 @@ void batch_gather(struct batch *batch, uint64_t (*key)(struct batch *batch, size
 void batch_mark(struct batch *batch, size_t index, enum verdict verdict, const char *reason);
 bool batch_is_marked(const struct batch *batch, size_t index);
 void batch_retry_after(struct batch *batch, int64_t ms);
+/* Before it ends. If that goes on, the action's batches shrink until the target can take one in time. */
+void batch_timed_out(struct batch *batch);
 /* Sends a copy of the value to ruled with the row's verdict, whichever that is. Secrets are not taken out.
  * False, and nothing is sent, if it is larger than LARGEST_ROW_REPLY. */
 bool batch_reply(struct batch *batch, size_t index, struct value reply);

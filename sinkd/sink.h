@@ -22,10 +22,17 @@ struct connector {
     struct redactor secrets;
 };
 
+/* batch.c's, for a target that cannot take a whole batch in time. */
+struct pace {
+    size_t timeouts;  /* in a row */
+    size_t most_rows; /* 0 is no bound */
+};
+
 struct sink {
     struct connector *connector;
     const void *action; /* the driver's; NULL if there was no document */
     struct redactor secrets;
+    struct pace pace;
     bool doubted; /* it failed or was probed, so its secrets are worth reading again */
     size_t users;
     struct arena arena;

@@ -86,6 +86,8 @@ struct sink *target_sink(uint64_t number, struct error *err)
         /* The old one goes last, so that a connector whose secrets are unchanged keeps its connections. */
         AUTO(sink) old = target->sink;
         target->sink = target_open(target, err);
+        if (target->sink && old)
+            target->sink->pace = old->pace;
     }
     return target->sink;
 }

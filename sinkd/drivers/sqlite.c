@@ -81,8 +81,10 @@ static bool run_rows(struct file *file, struct sql_request *request, size_t rows
     file->deadline = clock_steady() + file->timeout_ms;
     bool is_good = sqlite3_prepare_v2(file->db, buffer_text(&text), -1, &statement, NULL) == SQLITE_OK ||
                    fail(file->db, err);
-    for (size_t row = 0; is_good && row < rows; row++)
+    for (size_t row = 0; is_good && row < rows; row++) {
+        file->deadline = clock_steady() + file->timeout_ms;
         is_good = run_row(statement, request, row, err);
+    }
     request->matched = sqlite3_changes(file->db);
     sqlite3_finalize(statement);
     return is_good;

@@ -1,5 +1,6 @@
 /* Writes a batch in one transaction. So a batch that fails leaves nothing behind, and can be split round
  * its bad row; and one that is given up after a timeout cannot be committed behind Weir's back. */
+#include "common/clock.h"
 #include "sinkd/sql/table.h"
 
 struct writing {
@@ -8,6 +9,7 @@ struct writing {
     const struct sql_action *action;
     struct sql_rows rows;
     size_t written;
+    int64_t began;
 };
 
 static bool run_rows(struct writing *writing, void *session, struct sql_request *request, struct error *err)
@@ -89,6 +91,9 @@ static void give_verdicts(struct job *job)
     if (database && database->kind == database->backend->without_transactions)
         mark_delivered(writing->batch, writing->written);
 
+    if (database && failure->code &&
+        clock_steady() - writing->began >= database->login.config.request_timeout.ms)
+        batch_timed_out(writing->batch);
     if (!failure->code)
         batch_end(writing->batch, VERDICT_DELIVERED, NULL);
     else if (failure->code == SQL_BAD_ROW || (failure->code == SQL_BAD_COLUMN && rows_name_columns))
@@ -105,7 +110,7 @@ static void give_verdicts(struct job *job)
 void sql_write_batch(void *connector, struct batch *batch)
 {
     struct writing *writing = NEW(writing);
-    *writing = (struct writing){{.use = write_runs}, batch, batch->action};
+    *writing = (struct writing){{.use = write_runs}, batch, batch->action, .began = clock_steady()};
     sql_rows_gather(&writing->rows, &writing->job.arena, batch);
     if (writing->rows.runs.count)
         sql_job_start(&writing->job, connector, ((struct sql_connector *)connector)->writers, give_verdicts);
