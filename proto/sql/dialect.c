@@ -4,7 +4,7 @@
     "INSERT INTO t_mqtt_msg (msgid, topic, qos, payload, arrived) " \
     "VALUES (${idempotency_key}, ${topic}, ${qos}, ${payload}, " arrived "(${timestamp} / 1000.0))"
 
-const struct sql_dialect mssql_dialect = {.name_quotes = "[]"};
+const struct sql_dialect mssql_dialect = {.name_quotes = "[]", .compares_loosely = true};
 
 const struct sql_dialect mysql_dialect = {
     .default_sql = DEFAULT_SQL("FROM_UNIXTIME"),
@@ -15,13 +15,15 @@ const struct sql_dialect mysql_dialect = {
     .upserts_in_order = true,
 };
 
-const struct sql_dialect oracle_dialect = {.name_quotes = "\"\"", .folding = FOLDS_UP};
+const struct sql_dialect oracle_dialect = {
+    .name_quotes = "\"\"", .folding = FOLDS_UP, .compares_loosely = true};
 
 const struct sql_dialect pgsql_dialect = {
     .default_sql = DEFAULT_SQL("to_timestamp"),
     .name_quotes = "\"\"",
     .folding = FOLDS_DOWN,
     .positional = '$',
+    .clock_stops = true,
 };
 
 const struct sql_dialect sqlite_dialect = {.name_quotes = "\"\""};

@@ -10,7 +10,8 @@ struct sql_dialect {
     enum { FOLDS_NOT, FOLDS_DOWN, FOLDS_UP } folding; /* of a name without quotes */
     bool has_backslashes;  /* as MySQL: they escape, "x" is a string and # starts a comment */
     char positional;       /* '$' or '?', for the three values of a v1 sql_template */
-    bool compares_loosely; /* a text that is no number equals 0 */
+    bool compares_loosely; /* to compare a text column with a number, it turns the column into numbers */
+    bool clock_stops;      /* now() is the same for a whole transaction, unlike statement_timestamp() */
     bool upserts_in_order; /* one INSERT may change the same row twice */
 };
 

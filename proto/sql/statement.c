@@ -19,6 +19,8 @@ struct reader {
     VECTOR(struct token) tokens;
     VECTOR(struct sql_slot) slots;
     size_t question_marks;
+    bool may_merge_rows;
+    bool reads_clock; /* to less than a second, so that rows written singly would differ in it */
     struct error *err;
 };
 
@@ -131,6 +133,24 @@ static bool read_quoted(struct reader *reader, size_t prefix, char closing, bool
     return true;
 }
 
+/* Rows that share a time in their key would take the place of one another. */
+static void read_word(struct reader *reader, struct bytes word)
+{
+    struct bytes after = bytes_trim(reader->rest);
+    bool is_now = bytes_is_nocase(word, "now") && bytes_start(after, BYTES("("));
+    if (!reader->may_merge_rows || (!is_now && !bytes_is_nocase(word, "current_timestamp"))) {
+        add_token(reader, word);
+        return;
+    }
+    bool has_digits = after.len > 1 && after.data[0] == '(' && isdigit((unsigned char)after.data[1]);
+    bool is_qualified = token_is(reader, (size_t)reader->tokens.count - 1, ".");
+    bool is_replaced = reader->dialect->clock_stops && !has_digits && !is_qualified;
+    reader->reads_clock |= is_replaced || has_digits;
+    add_token(reader, !is_replaced ? word
+                      : is_now     ? BYTES("statement_timestamp")
+                                   : BYTES("statement_timestamp()"));
+}
+
 static bool read_token(struct reader *reader)
 {
     const struct sql_dialect *dialect = reader->dialect;
@@ -147,7 +167,7 @@ static bool read_token(struct reader *reader)
     size_t len = 1;
     while (sql_is_name_char(c) && len < rest.len && sql_is_name_char(rest.data[len]))
         len++;
-    add_token(reader, take(reader, len));
+    read_word(reader, take(reader, len));
     return true;
 }
 
@@ -234,7 +254,7 @@ static struct sql_statement take_apart(const struct reader *reader)
     struct bytes all = arena_copy(reader->arena, span(reader, 0, reader->tokens.count - 1));
     struct sql_statement statement = {.tuple = all, .width = reader->slots.count};
     size_t open, close;
-    if (!find_tuple(reader, &open, &close) || !tail_allows_repeats(reader, close + 1))
+    if (!find_tuple(reader, &open, &close) || !tail_allows_repeats(reader, close + 1) || reader->reads_clock)
         return statement;
     size_t end = span(reader, 0, close).len, start = end - span(reader, open, close).len;
     statement = (struct sql_statement){bytes_head(all, start), bytes_skip(bytes_head(all, end), start),
@@ -247,6 +267,10 @@ bool sql_template_compile(struct arena *arena, const struct sql_dialect *dialect
                           struct sql_template *out, struct error *err)
 {
     SCOPED(reader) reader = {arena, dialect, json_trim(sql), .err = err};
+    static const char *const merging[] = {"conflict", "duplicate", "ignore", "replace"};
+    const char *text = arena_copy(arena, sql).data;
+    for (size_t i = 0; i < ARRAY_LEN(merging); i++)
+        reader.may_merge_rows |= strcasestr(text, merging[i]) != NULL;
     if (!read_tokens(&reader) || !check_whole(&reader))
         return false;
     struct bytes slots = {(const char *)reader.slots.items, reader.slots.count * sizeof(struct sql_slot)};

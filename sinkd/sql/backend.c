@@ -78,14 +78,16 @@ enum error_code sql_blame_state(const char *sqlstate)
         {"22", SQL_BAD_ROW},       /* data */
         {"23", SQL_BAD_ROW},       /* a constraint */
         {"44", SQL_BAD_ROW},       /* a view's check */
-        {"54000", SQL_BAD_ROW},    /* too large */
+        {"54", SQL_BAD_ROW},       /* too large, or too deep */
         {"P0", SQL_BAD_ROW},       /* raised by a trigger */
         {"42701", SQL_BAD_COLUMN}, /* named twice */
         {"42703", SQL_BAD_COLUMN}, /* unknown */
         {"428C9", SQL_BAD_COLUMN}, /* generated */
         {"42S22", SQL_BAD_COLUMN}, /* unknown, in ODBC and MySQL */
         {"45", SQL_BAD_ROW},       /* raised by a trigger, in MySQL */
-        {"0A", SQL_REFUSED},       /* not supported */
+        {"2F", SQL_UNSURE},        /* a function failed */
+        {"38", SQL_UNSURE},        /* the same, in another language */
+        {"42601", SQL_UNSURE},     /* syntax, also that of a value such as a tsvector */
         {"2", SQL_REFUSED},        /* the statement, the login, or a server that is read-only */
         {"3", SQL_REFUSED},        /* no such database or schema */
         {"4", SQL_REFUSED},        /* a deadlock, syntax, a missing table or permission */

@@ -159,6 +159,16 @@ static void ignore_notice(void *context, const char *notice)
     (void)context, (void)notice;
 }
 
+/* Or each probe and lookup that gives up on a lock would leave a process behind. A server may refuse. */
+static bool have_link_watched(struct pg_link *link, struct error *err)
+{
+    PGconn *connection = link->connection;
+    return PQserverVersion(connection) < 140000 ||
+           pg_finish(link, PQsendQuery(connection, "SET client_connection_check_interval = 1000"), NULL,
+                     err) ||
+           PQtransactionStatus(connection) == PQTRANS_IDLE;
+}
+
 void *pg_connect(const struct sql_database *database, struct error *err)
 {
     const struct sql_login *login = &database->login;
@@ -176,7 +186,10 @@ void *pg_connect(const struct sql_database *database, struct error *err)
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
     struct pg_link *link = NEW(pg_link);
     *link = (struct pg_link){connection, (int)login->config.request_timeout.ms};
-    return link;
+    if (have_link_watched(link, err))
+        return link;
+    pg_hang_up(link);
+    return NULL;
 }
 
 void pg_hang_up(void *session)

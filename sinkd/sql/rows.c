@@ -34,7 +34,7 @@ struct value sql_bindable(struct arena *arena, struct value value)
 
 struct value sql_as_key(const struct sql_dialect *dialect, struct arena *arena, struct value value)
 {
-    if (value.type == VALUE_STRING || !dialect->compares_loosely)
+    if (value.type == VALUE_STRING || !value_is_set(value) || !dialect->compares_loosely)
         return value;
     SCOPED(buffer) text = {0};
     json_write(&text, value.type == VALUE_BOOL ? value_int(value.boolean) : value, JSON_WHOLE_FLOATS_BARE);

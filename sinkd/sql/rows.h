@@ -24,5 +24,5 @@ void sql_rows_gather(struct sql_rows *rows, struct arena *arena, struct batch *b
 void sql_rows_release(struct sql_rows *rows);
 
 struct value sql_bindable(struct arena *arena, struct value value); /* as a request holds it */
-/* As text, where a key of 0 would otherwise meet every row of a text column. */
+/* As text, where a key of 7 would otherwise meet "007" in a text column, and one of 0 even every word. */
 struct value sql_as_key(const struct sql_dialect *dialect, struct arena *arena, struct value value);

@@ -108,6 +108,13 @@ class SqlConformance(Conformance):
         assert subject.select("n", "text", "level") == [{"n": 1, "text": "pump's", "level": 1.5},
                                                         {"n": 3, "text": "c", "level": None}]
 
+    def test_a_key_that_is_a_number_meets_only_its_own_text(self, weir, subject):
+        sink = subject.sink(weir, rowkindField="action", keyField="text")
+        kept = [{"n": 1, "text": "word"}, {"n": 2, "text": "007"}]
+        sink.write(*kept, {"n": 3, "text": "7"},
+                   *({"action": "delete", "text": key} for key in (7, 0, False)))
+        assert subject.stored() == kept
+
     def test_a_field_that_is_no_column_costs_its_own_row_alone(self, weir, subject):
         sink = subject.sink(weir, rowkindField="action", keyField="n", batchSize=7, sendSingle=False)
         sink.send({"n": 0, "text": "row 0"}, {"n": 5, "stray": 1}, {"n": 5, 'text"`]) VALUES (1, 2); --': 1},

@@ -70,12 +70,6 @@ def test_many_rows_go_as_arrays_and_keep_their_types(weir, subject):
     assert count(subject, "stmt_execute") == before + 2
 
 
-def test_a_key_of_zero_deletes_no_row_whose_key_is_another_text(weir, subject):
-    sink = subject.sink(weir, rowkindField="action", keyField="text")
-    sink.write(*rows([1]), {"n": 2, "text": "0"}, *({"action": "delete", "text": key} for key in (0, False)))
-    assert subject.stored() == rows([1])
-
-
 def test_doris_gets_one_insert_for_many_rows_and_no_transaction(weir, subject):
     subject.create()
     before = count(subject, "begin"), count(subject, "insert")
@@ -118,3 +112,17 @@ def test_a_v1_connector_binds_the_topic_the_qos_and_the_row(weir, subject):
     wait_count(subject, 1)
     [row] = subject.select("n", "text", "doc")
     assert (row["text"], row["n"], json.loads(row["doc"])) == ("in", 1, {"a": "?"})
+
+
+def test_rows_of_one_batch_do_not_conflict_by_the_time_of_writing(weir, subject):
+    subject.create_with("n int, text text, at datetime(6) UNIQUE")
+    sql = f"INSERT IGNORE INTO {subject.name} (n, text, at) VALUES (${{n}}, ${{text}}, NOW(6))"
+    Pipeline(weir, "mysql", subject.connector(), {"sql": sql}, **TOGETHER).send(*rows(range(10)))
+    wait_stored(subject, rows(range(10)))
+
+
+def test_no_name_that_a_row_brings_makes_the_others_wait(weir, subject):
+    subject.create()
+    names = ["x" * 200, "🌡", "blank ", "a.b", "*"]
+    Pipeline(weir, "mysql", subject.connector(), {"table": subject.name}).send(
+        *({name: 1} for name in names), *rows([1])).wait_settled(1, failed=len(names))

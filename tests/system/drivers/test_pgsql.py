@@ -2,6 +2,7 @@
 import json
 import signal
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from conformance import TOGETHER, rows, wait_stored
@@ -101,12 +102,25 @@ def test_a_serialization_failure_is_tried_again(weir, subject):
     assert subject.stored() == rows(range(10))
 
 
-def test_rows_that_timed_out_on_a_lock_are_stored_once(weir, subject):
+@contextmanager
+def locked(subject):
     subject.create()
     psql = list(map(str, subject.server.client()))
     with subprocess.Popen(psql, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         print(f"BEGIN; LOCK {subject.name}; SELECT 1;", file=holder.stdin, flush=True)
         holder.stdout.readline()
+        yield
+
+
+def test_a_probe_that_gives_up_on_a_lock_leaves_no_process_waiting(weir, subject):
+    with locked(subject):
+        pipeline = subject.attach(weir, {"request_timeout": "100ms"}, health_check_interval="1h")
+        pipeline.wait_disconnected("request_timeout")
+        wait_until(lambda: not subject.server.select("SELECT pid FROM pg_locks WHERE NOT granted"))
+
+
+def test_rows_that_timed_out_on_a_lock_are_stored_once(weir, subject):
+    with locked(subject):
         pipeline = subject.attach(weir, {"request_timeout": "200ms"}).send(*rows(range(5)))
         pipeline.wait_disconnected("timeout")
     pipeline.wait_settled(5)
@@ -192,3 +206,27 @@ def test_rows_wait_for_a_column_that_the_settings_name(weir, subject):
     wait_until(lambda: sink.counter("connection_status") == -1)
     subject.server.run(f"ALTER TABLE {subject.name} ADD later int")
     wait_stored(subject, rows([1]))
+
+
+@pytest.mark.parametrize("clock", ["now()", "CURRENT_TIMESTAMP"])
+def test_rows_of_one_batch_do_not_conflict_by_the_time_of_writing(weir, subject, clock):
+    subject.create_with("n int, text text, at timestamptz PRIMARY KEY")
+    sql = f"INSERT INTO TABLE (n, text, at) VALUES (${{n}}, ${{text}}, {clock}) ON CONFLICT DO NOTHING"
+    subject.pipeline(weir, sql, **MANY).send(*rows(range(100))).wait_settled(100)
+    assert subject.stored() == rows(range(100))
+
+
+@pytest.mark.parametrize("kind, bad, reason", [("jsonb", "[" * 200_000, "stack depth"),
+                                               ("tsvector", "'", "syntax error")], ids=["deep", "syntax"])
+def test_a_value_that_looks_like_the_servers_trouble_blocks_no_other(weir, subject, kind, bad, reason):
+    subject.create_with(f"n int, text {kind}")
+    pipeline = subject.attach(weir, initial_backoff="1ms", max_backoff="5ms")
+    pipeline.send({"n": 0, "text": bad}, *({"n": n, "text": "1"} for n in range(50)))
+    pipeline.wait_settled(50, failed=1)
+    assert reason in pipeline.dead_letters(1)[0]["reason"]
+
+
+def test_a_batch_that_takes_longer_than_the_timeout_is_made_smaller(weir, subject):
+    subject.create_with("n int, text text CHECK (pg_sleep(0.03) IS NOT NULL)")
+    subject.attach(weir, {"request_timeout": "250ms"}, **TOGETHER).send(*rows(range(10))).wait_settled(10)
+    assert subject.stored() == rows(range(10))
