@@ -14,7 +14,8 @@ class OpenSearch(Server):
 
     def prepare(self):
         """It wants a home with a folder for plugins that it can write to."""
-        for name in "lib", "modules", "agent":
+        (self.dir / "modules").mkdir()
+        for name in "lib", "agent", "modules/transport-netty4":  # the other modules only slow its start
             (self.dir / name).symlink_to(HOME / name)
         for name in "bin", "config":
             shutil.copytree(HOME / name, self.dir / name)
@@ -23,7 +24,9 @@ class OpenSearch(Server):
 
     def environment(self):
         return {"OPENSEARCH_JAVA_HOME": CONDA / "opensearch/lib/jvm",
-                "OPENSEARCH_JAVA_OPTS": "-Xms384m -Xmx384m -XX:TieredStopAtLevel=1 -XX:-AlwaysPreTouch"}
+                "OPENSEARCH_JAVA_OPTS": "-Xms384m -Xmx384m -XX:TieredStopAtLevel=1 -XX:-AlwaysPreTouch "
+                                        "-XX:-UseG1GC -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions "
+                                        "-XX:-BytecodeVerificationRemote"}
 
     def command_line(self):
         return [self.dir / "bin/opensearch", "-Ediscovery.type=single-node", f"-Enetwork.host={HOST}",
