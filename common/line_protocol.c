@@ -185,7 +185,7 @@ bool line_time(struct value time, enum precision unit, int64_t *ns, struct error
 
 int64_t line_next_time(int64_t ns)
 {
-    enum { NS_IN_MS = 1000000, STRIDE = 414213 };
+    enum { STRIDE = 414213 };
     return ns - ns % NS_IN_MS + (ns % NS_IN_MS + STRIDE) % NS_IN_MS;
 }
 

@@ -15,6 +15,8 @@ enum line_type {
     LINE_STRING,
 };
 
+enum { NS_IN_MS = 1000000 };
+
 enum precision { PRECISION_MS, PRECISION_NS, PRECISION_US, PRECISION_S };
 
 extern const char *const precision_names[]; /* for a field's .choices */

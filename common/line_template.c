@@ -236,7 +236,9 @@ static bool time_of(const struct line_template *template, const struct scope *sc
     struct value time =
         template->names_arrival ? value_get(scope->row, "timestamp") : value_of(&template->time, scope);
     *ns = clock.usual_ns;
-    return !value_is_set(time) || line_time(time, clock.unit, ns, err);
+    /* A rule that selects the message's timestamp has not given the row a time of its own. */
+    bool is_arrival = template->names_arrival && time.type == VALUE_INT && time.integer == *ns / NS_IN_MS;
+    return !value_is_set(time) || is_arrival || line_time(time, clock.unit, ns, err);
 }
 
 static bool render_line(const struct line_template *template, const struct scope *scope,

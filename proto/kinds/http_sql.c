@@ -49,11 +49,12 @@ bool clickhouse_compile(struct arena *arena, struct bytes sql, struct http_state
            (out->object = template_compile(arena, object, PLACE_BODY, MISSING_IS_EMPTY, err));
 }
 
-/* An UPSERT has the form of an INSERT, and is the only one whose rows can be written twice. */
+/* An UPSERT has the form of an INSERT, and is the only one whose rows can be written twice, unless the server
+ * makes up their keys. */
 bool couchbase_compile(struct arena *arena, struct bytes sql, struct http_statement *out, struct error *err)
 {
     struct bytes rest = json_trim(sql);
-    bool upserts = take_word(&rest, "upsert");
+    bool upserts = take_word(&rest, "upsert") && !strcasestr(arena_copy(arena, rest).data, "uuid(");
     *out = (struct http_statement){.head = ""};
     if (upserts &&
         sql_template_compile(arena, &dialect, bytes_of(arena_printf(arena, "INSERT %.*s", SHOW(rest))),
@@ -85,6 +86,37 @@ static struct bytes take_table(struct bytes *text, size_t *dot)
     return table;
 }
 
+/* The value that stands where the list of columns has tbname. */
+static const struct sql_slot *find_table_slot(const struct sql_template *sql)
+{
+    struct bytes rest = sql->statement.tuple;
+    const char *column = strcasestr(rest.data, "tbname"), *values = strcasestr(rest.data, "values");
+    if (!column || !values || column > values)
+        return NULL;
+    struct bytes columns = bytes_head(rest, (size_t)(column - rest.data));
+    const struct sql_slot *slot = sql->slots;
+    rest = bytes_skip(rest, (size_t)(values - rest.data));
+    struct bytes value = bytes_cut(&rest, ',');
+    for (bytes_cut(&columns, ','); columns.data; bytes_cut(&columns, ',')) {
+        slot += bytes_contain(value, BYTES("\0"));
+        value = bytes_cut(&rest, ',');
+    }
+    return bytes_contain(value, BYTES("\0")) ? slot : NULL;
+}
+
+/* All rows of a batch would have the same time, and so be one row. */
+static bool check_not_now(struct bytes tuple, struct error *err)
+{
+    while (tuple.len) {
+        bytes_cut(&tuple, '(');
+        struct bytes value = bytes_trim(tuple);
+        if (bytes_is_nocase(bytes_head(value, 3), "now") && value.len > 3 &&
+            strchr(",()+- \t\r\n", value.data[3]))
+            return error_set(err, ERR_INVALID, "with NOW rows would replace one another; write ${timestamp}");
+    }
+    return true;
+}
+
 bool tdengine_compile(struct arena *arena, struct bytes sql, struct http_statement *out, struct error *err)
 {
     *out = (struct http_statement){.head = "INSERT INTO "};
@@ -103,7 +135,10 @@ bool tdengine_compile(struct arena *arena, struct bytes sql, struct http_stateme
     if (bytes_contain(table, BYTES("${")))
         return error_set(err, ERR_INVALID, "a placeholder can name the table, but not its database");
     out->table_prefix = arena_copy(arena, table).data;
-    return sql_template_compile(arena, &dialect, rest, &out->sql, err);
+    if (!sql_template_compile(arena, &dialect, rest, &out->sql, err))
+        return false;
+    out->table_slot = find_table_slot(&out->sql);
+    return check_not_now(out->sql.statement.tuple, err);
 }
 
 #define SQL_CHECK(name)                                                       \

@@ -18,6 +18,7 @@ struct http_statement {
     const struct template *object; /* this, or if NULL the row itself */
     const struct template *table;  /* if each row names its own */
     const char *table_prefix;
+    const struct sql_slot *table_slot; /* if a value names it, in TDengine's column tbname */
 };
 
 extern const struct kind clickhouse_kind, couchbase_kind, tdengine_kind;

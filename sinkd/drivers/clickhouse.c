@@ -1,4 +1,4 @@
-/* clickhouse: one INSERT for each batch, which the server takes whole or not at all. */
+/* clickhouse: one INSERT for each batch, which the server parses whole before it stores any. */
 #include "common/encode.h"
 #include "sinkd/http/tuple.h"
 
@@ -24,7 +24,8 @@ static bool encode(const struct encoding *encoding, struct error *err)
     const struct http_statement *statement = encoding->own;
     if (statement->takes_objects)
         return encoding_add_object(encoding, statement->object, encoding->lists, err);
-    tuple_add(encoding->lists, &statement->sql, encoding_scope(encoding), true);
+    const struct scope *scope = encoding_scope(encoding);
+    tuple_add(encoding->lists, &statement->sql, tuple_values(&statement->sql, scope), scope->arena, true);
     return true;
 }
 
@@ -39,28 +40,38 @@ static const struct code_verdict codes[] = {
     {69, 70, VERDICT_REJECTED},
     {72, 72, VERDICT_REJECTED},
     {117, 117, VERDICT_REJECTED},
+    {128, 128, VERDICT_REJECTED},
     {130, 131, VERDICT_REJECTED},
+    {167, 168, VERDICT_REJECTED},
+    {306, 306, VERDICT_REJECTED},
     {321, 321, VERDICT_REJECTED},
     {349, 349, VERDICT_REJECTED},
     {376, 376, VERDICT_REJECTED},
+    {386, 386, VERDICT_REJECTED},
+    {395, 395, VERDICT_REJECTED},
+    {407, 407, VERDICT_REJECTED},
+    {441, 441, VERDICT_REJECTED},
     {467, 467, VERDICT_REJECTED},
     {469, 469, VERDICT_REJECTED},
     {675, 676, VERDICT_REJECTED},
     {691, 691, VERDICT_REJECTED},
-    /* No such column, function, table or database; bad syntax; a refused login; a busy or read-only server.
-     */
+    /* No such column, function, table or database; a refused login; a busy or read-only server. Bad syntax
+     * is not among them: a value that is too long to be read as an expression is reported so. */
     {16, 16, VERDICT_UNAVAILABLE},
     {46, 47, VERDICT_UNAVAILABLE},
     {60, 60, VERDICT_UNAVAILABLE},
-    {62, 62, VERDICT_UNAVAILABLE},
     {81, 81, VERDICT_UNAVAILABLE},
     {164, 164, VERDICT_UNAVAILABLE},
     {192, 195, VERDICT_UNAVAILABLE},
     {201, 203, VERDICT_UNAVAILABLE},
     {209, 210, VERDICT_UNAVAILABLE},
+    {225, 225, VERDICT_UNAVAILABLE},
     {242, 243, VERDICT_UNAVAILABLE},
+    {285, 286, VERDICT_UNAVAILABLE},
+    {291, 291, VERDICT_UNAVAILABLE},
     {497, 497, VERDICT_UNAVAILABLE},
     {516, 516, VERDICT_UNAVAILABLE},
+    {999, 999, VERDICT_UNAVAILABLE},
     {0},
 };
 

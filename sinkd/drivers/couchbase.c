@@ -59,13 +59,16 @@ static bool encode(const struct encoding *encoding, struct error *err)
     return true;
 }
 
+/* Of errors/codes.go. */
 static const struct code_verdict codes[] = {
+    {1193, 1193, VERDICT_REJECTED},      /* too large a request */
     {1000, 4999, VERDICT_UNAVAILABLE},   /* the service, the statement's syntax, its plan */
-    {5050, 5079, VERDICT_REJECTED},      /* a key or a value is missing, or of the wrong type */
-    {5330, 5330, VERDICT_REJECTED},      /* one key twice, which halving parts */
+    {5050, 5079, VERDICT_REJECTED},      /* a bad key or value; or one key twice, which halving parts */
     {10000, 10999, VERDICT_UNAVAILABLE}, /* the login */
     {12000, 12003, VERDICT_UNAVAILABLE}, /* no such keyspace */
-    {12021, 12021, VERDICT_UNAVAILABLE}, /* no such scope */
+    {12020, 12021, VERDICT_UNAVAILABLE}, /* no such bucket or scope */
+    {12037, 12037, VERDICT_UNAVAILABLE}, /* no access */
+    {12041, 12041, VERDICT_UNAVAILABLE}, /* the bucket is closed */
     {13014, 13014, VERDICT_UNAVAILABLE}, /* no permission */
     {0},
 };

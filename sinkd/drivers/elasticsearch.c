@@ -98,6 +98,17 @@ static enum verdict judge(const struct answer *answer)
     return is_invalid ? VERDICT_REJECTED : answer_is_foreign(answer);
 }
 
+/* These come with status 400, as a bad document does. */
+static bool blames_the_index(struct value error)
+{
+    static const char *const reasons[] = {"no write index", "op_type of create", "pipeline with id",
+                                          "routing is required", "shards open"};
+    for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
+        if (bytes_contain(value_bytes(value_get(error, "reason")), bytes_of(reasons[i])))
+            return true;
+    return false;
+}
+
 static enum verdict judge_row(const void *own, struct value item)
 {
     const struct documents *documents = own;
@@ -115,6 +126,9 @@ static enum verdict judge_row(const void *own, struct value item)
          is_misnamed = bytes_start(type, BYTES("invalid_index"));
     if (status == 403 || is_misnamed || bytes_start(type, BYTES("index_")))
         return !row_chose ? VERDICT_UNAVAILABLE : is_misnamed ? VERDICT_REJECTED : VERDICT_RETRY;
+    /* A reason may quote the document, so it cannot make rows wait for good. */
+    if (!bytes_contain(type, BYTES("parsing")) && blames_the_index(value_get(result, "error")))
+        return VERDICT_RETRY;
     return status == 404 ? VERDICT_REJECTED : http_verdict(&(struct http_reply){MAX(status, 300)});
 }
 

@@ -137,12 +137,11 @@ static void add_to_lists(struct buffer *lists, size_t first, size_t last, struct
         buffer_add(&lists[i], text);
 }
 
-static bool add_point(const struct point *point, const struct scope *scope, struct value value,
-                      struct buffer *lists, struct error *err)
+static bool add_point(const struct point *point, const struct scope *scope, struct bytes name,
+                      struct value value, struct buffer *lists, struct error *err)
 {
     SCOPED(buffer) node = {0};
-    struct bytes name;
-    if (!template_text(point->measurement, scope, &name, err) || !add_node(&node, name, err))
+    if (!add_node(&node, name, err))
         return error_prefix(err, "measurement");
     if (!convert(scope->arena, point->type, &value))
         return error_set(err, ERR_INVALID, "the value of %.64s does not fit %s", buffer_text(&node),
@@ -169,7 +168,11 @@ static bool encode(const struct encoding *encoding, struct error *err)
         struct value value = template_value(point->value, scope);
         if (!value_is_set(value))
             continue;
-        if (!encoding_time(encoding, point->time, &time, err))
+        struct bytes name;
+        if (!template_text(point->measurement, scope, &name, err))
+            return error_prefix(err, "measurement");
+        uint64_t series = series_with(series_with(0, buffer_bytes(&device)), name);
+        if (!encoding_time(encoding, point->time, series, &time, err))
             return false;
         if (is_open && time == record_time) {
             add_to_lists(lists, MEASUREMENTS, VALUES, BYTES(","));
@@ -180,7 +183,7 @@ static bool encode(const struct encoding *encoding, struct error *err)
             encode_int(&lists[TIMES], record_time = time);
         }
         is_open = true;
-        if (!add_point(point, scope, value, lists, err))
+        if (!add_point(point, scope, name, value, lists, err))
             return false;
     }
     add_to_lists(lists, MEASUREMENTS, VALUES, BYTES("]"));
@@ -193,16 +196,24 @@ static const struct code_verdict codes[] = {
     {201, 206, VERDICT_UNAVAILABLE}, /* starting or stopping */
     {306, 307, VERDICT_UNAVAILABLE},
     {500, 500, VERDICT_UNAVAILABLE}, /* no such database */
-    {507, 507, VERDICT_REJECTED},    /* how a wrong type is reported */
     {509, 509, VERDICT_REJECTED},    /* an illegal path */
     {600, 602, VERDICT_UNAVAILABLE},
     {606, 606, VERDICT_UNAVAILABLE}, /* read-only, or too busy */
     {607, 607, VERDICT_REJECTED},    /* older than the TTL */
     {610, 611, VERDICT_UNAVAILABLE},
-    {614, 614, VERDICT_REJECTED},     /* a wrong type */
-    {800, 1099, VERDICT_UNAVAILABLE}, /* logins, regions and nodes */
+    {614, 614, VERDICT_REJECTED},      /* a wrong type */
+    {620, 620, VERDICT_REJECTED},      /* too large */
+    {800, 1099, VERDICT_UNAVAILABLE},  /* logins, regions and nodes */
+    {1700, 1708, VERDICT_UNAVAILABLE}, /* quotas */
     {0},
 };
+
+/* The codes for a schema's error, for a statement's and for several at once do not say whose fault it is. */
+static bool blames_a_value(const struct answer *answer)
+{
+    return answer_mentions(answer, "is not consistent") || answer_mentions(answer, "less than ttl") ||
+           answer_mentions(answer, "timestamp precision is");
+}
 
 static enum verdict judge(const struct answer *answer)
 {
@@ -214,9 +225,10 @@ static enum verdict judge(const struct answer *answer)
     if (code.type != VALUE_INT)
         return VERDICT_UNAVAILABLE;
     enum verdict verdict = code_verdict(codes, code.integer);
-    return code.integer == 507 && !answer_mentions(answer, "type") ? VERDICT_RETRY : verdict;
+    return verdict == VERDICT_RETRY && blames_a_value(answer) ? VERDICT_REJECTED : verdict;
 }
 
-static const struct database_api api = {18080, "application/json", NULL, prepare, encode, judge};
+static const struct database_api api = {18080, "application/json",         NULL, prepare, encode,
+                                        judge, .counts_milliseconds = true};
 
 DATABASE_DRIVER(iotdb, api);

@@ -12,7 +12,8 @@ http_client = declare_dependency(
 http_database = declare_dependency(
   dependencies: [http_client, dependency('libxxhash')],
   link_with: static_library('http_database',
-    files('../http/database.c', '../http/database_helpers.c', '../http/points.c', '../http/tuple.c'),
+    files('../http/database.c', '../http/database_helpers.c', '../http/points.c', '../http/timeline.c',
+      '../http/tuple.c'),
     implicit_include_directories: false,
     dependencies: [headers, http_client],
   ),

@@ -78,7 +78,7 @@ static bool tags_of(const struct point *point, const struct scope *scope, struct
 
 /* The server takes only strings, none of them empty, and wants at least one. */
 static bool add_tags(const struct point *point, const struct scope *scope, struct buffer *out,
-                     struct error *err)
+                     uint64_t *series, struct error *err)
 {
     struct value given;
     if (!tags_of(point, scope, &given, err))
@@ -88,8 +88,10 @@ static bool add_tags(const struct point *point, const struct scope *scope, struc
         struct bytes text = value_bytes(tag->value);
         if (!text.data && value_is_set(tag->value))
             text = json_text(scope->arena, tag->value);
-        if (text.len)
-            builder_append(&tags, tag->key, value_string(text));
+        if (!text.len)
+            continue;
+        builder_append(&tags, tag->key, value_string(text));
+        *series += series_with(series_with(0, tag->key), text); /* in any order */
     }
     return (tags.value.len && json_write(out, tags.value, JSON_PLAIN)) ||
            error_set(err, ERR_INVALID, "expected an object with at least one tag, all UTF-8 text");
@@ -102,21 +104,23 @@ static bool add_point(const struct encoding *encoding, const struct point *point
     struct buffer *out = encoding->lists;
     struct bytes metric;
     int64_t time;
-    if (!template_text(point->metric, scope, &metric, err) ||
-        !encoding_time(encoding, point->time, &time, err))
+    if (!template_text(point->metric, scope, &metric, err))
         return false;
     if (!value_as_number(value.type == VALUE_BOOL ? value_int(value.boolean) : value, &value))
         return error_set(err, ERR_INVALID, "value: is not a number");
     buffer_add(out, BYTES("{\"metric\":"));
     if (!metric.len || !json_write(out, value_string(metric), JSON_PLAIN))
         return error_set(err, ERR_INVALID, "metric: is empty, or is not UTF-8 text");
-    buffer_add(out, BYTES(",\"timestamp\":"));
-    encode_int(out, time);
     buffer_add(out, BYTES(",\"value\":"));
     json_write(out, value, JSON_PLAIN);
     buffer_add(out, BYTES(",\"tags\":"));
-    if (!add_tags(point, scope, out, err))
+    uint64_t series = series_with(0, metric);
+    if (!add_tags(point, scope, out, &series, err))
         return error_prefix(err, "tags");
+    if (!encoding_time(encoding, point->time, series, &time, err))
+        return false;
+    buffer_add(out, BYTES(",\"timestamp\":"));
+    encode_int(out, time);
     buffer_add_char(out, '}');
     return true;
 }
@@ -154,6 +158,7 @@ static enum verdict judge(const struct answer *answer)
                : VERDICT_REJECTED;
 }
 
-static const struct database_api api = {4242, "application/json", NULL, prepare, encode, judge};
+static const struct database_api api = {4242,  "application/json",         NULL, prepare, encode,
+                                        judge, .counts_milliseconds = true};
 
 DATABASE_DRIVER(opentsdb, api);

@@ -62,12 +62,14 @@ static enum verdict judge(const struct answer *answer)
                                                                      : answer_is_foreign(answer);
 }
 
-/* The broker gives every failure the same code, so it may be the message or the topic. */
+/* The broker gives every failure the same code, so it may be the message or the topic. One that it has
+ * dropped as a duplicate has no error, and no place in a ledger. */
 static enum verdict judge_row(const void *own, struct value result)
 {
     (void)own;
     struct value code = value_get(result, "errorCode");
-    return code.type == VALUE_INT && code.integer == 0 ? VERDICT_DELIVERED : VERDICT_RETRY;
+    bool is_dropped = bytes_start(value_bytes(value_get(result, "messageId")), BYTES("-1:"));
+    return code.type == VALUE_INT && code.integer == 0 && !is_dropped ? VERDICT_DELIVERED : VERDICT_RETRY;
 }
 
 static const struct database_api api = {

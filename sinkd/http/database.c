@@ -15,6 +15,7 @@ struct database {
     struct form probe;
     bool takes_keys;
     struct http_client *client;
+    struct timeline *timeline;
 };
 
 struct probing {
@@ -57,6 +58,7 @@ void *database_open(const struct database_api *api, const void *config, struct s
     http_add_header(&headers, "Content-Type", bytes_of(api->content_type));
     add_login(database, setup, &headers);
     database->headers = arena_copy(setup->arena, buffer_bytes(&headers));
+    database->timeline = api->counts_milliseconds ? timeline_new(setup->arena) : NULL;
     setup->lanes = (size_t)options->pool_size;
     database->client =
         http_client_new(&(struct http_client_options){database->url, &options->ssl, options->connect_timeout,
@@ -98,13 +100,15 @@ static size_t measure(const struct buffer *lists, size_t *lengths)
 
 /* Rejects the rows that cannot be encoded, and leaves those that do not fit to another batch. Returns how
  * many it took. */
-static size_t fill_lists(const struct form *form, struct batch *batch, struct buffer *lists)
+static size_t fill_lists(const struct form *form, struct batch *batch, struct buffer *lists,
+                         struct claims *claims)
 {
-    struct encoding encoding = {form->own, batch, .lists = lists};
+    struct encoding encoding = {form->own, batch, .lists = lists, .claims = claims};
     struct bytes separator = bytes_of(form->separator);
     size_t before[MOST_LISTS], after[MOST_LISTS];
     for (; encoding.index < batch->count; encoding.index++) {
         struct error err;
+        size_t claimed = claims->made.count;
         measure(lists, before);
         for (size_t i = 0; encoding.rows && i < MOST_LISTS && (i == 0 || lists[i].len); i++)
             buffer_add(&lists[i], separator);
@@ -116,6 +120,7 @@ static size_t fill_lists(const struct form *form, struct batch *batch, struct bu
         }
         for (size_t i = 0; i < MOST_LISTS; i++)
             lists[i].len = before[i];
+        claims_withdraw(claims, claimed);
         if (is_encoded)
             batch_limit(batch, encoding.index);
         else
@@ -128,7 +133,7 @@ static size_t fill_lists(const struct form *form, struct batch *batch, struct bu
 static bool make_body(const struct form *form, struct batch *batch, struct http_request *request)
 {
     struct buffer lists[MOST_LISTS] = {request->storage};
-    size_t rows = fill_lists(form, batch, lists);
+    size_t rows = fill_lists(form, batch, lists, request->context);
     request->storage = lists[0];
     for (size_t i = 1; i <= MOST_LISTS; i++) {
         buffer_add(&request->storage, bytes_of(form->around[i]));
@@ -161,14 +166,19 @@ static bool is_final(enum verdict verdict)
     return verdict == VERDICT_DELIVERED || verdict == VERDICT_REJECTED;
 }
 
+static size_t count_sent(const struct batch *batch)
+{
+    size_t sent = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        sent += !batch_is_marked(batch, i);
+    return sent;
+}
+
 static void settle_rows(struct batch *batch, const struct answer *answer, struct arena *arena)
 {
     const struct form *form = batch->action;
     struct value results = value_get(answer->json, form->api->results);
-    size_t sent = 0;
-    for (size_t i = 0; i < batch->count; i++)
-        sent += !batch_is_marked(batch, i);
-    if (results.type != VALUE_ARRAY || results.len != sent) {
+    if (results.type != VALUE_ARRAY || results.len != count_sent(batch)) {
         batch_end(batch, VERDICT_UNAVAILABLE,
                   arena_printf(arena, "the answer lacks a result for each row: %.*s",
                                SHOW(bytes_head_of_text(answer->body, 300))));
@@ -186,28 +196,43 @@ static void settle_rows(struct batch *batch, const struct answer *answer, struct
     batch_end(batch, VERDICT_UNTRIED, NULL);
 }
 
+static void claims_free(struct claims *claims)
+{
+    free(claims->made.items);
+    free(claims);
+}
+
+/* A row that is rejected alone keeps its time, or the rows after it would be stored at two. */
+static void end_claims(struct claims *claims, const struct batch *batch, enum verdict verdict)
+{
+    if (verdict != VERDICT_DELIVERED && (verdict != VERDICT_REJECTED || count_sent(batch) > 1))
+        claims_withdraw(claims, 0);
+    claims_free(claims);
+}
+
+static bool is_key_refused(const struct form *form, const struct answer *answer, enum verdict verdict)
+{
+    return form->database->takes_keys && answer->status >= 400 && answer->status < 502 &&
+           verdict != VERDICT_REJECTED && answer_mentions(answer, form->api->key_parameter);
+}
+
 static void on_reply(struct batch *batch, const struct http_reply *reply)
 {
     const struct form *form = batch->action;
     SCOPED(arena) arena = {0};
     struct answer answer = read_answer(form, reply, &arena);
     enum verdict verdict = judge(form, reply, &answer);
-    if (verdict == VERDICT_DELIVERED && form->api->results)
+    end_claims(reply->context, batch, verdict);
+    if (reply->fault == HTTP_TIMED_OUT)
+        batch_timed_out(batch);
+    if (is_key_refused(form, &answer, verdict)) {
+        form->database->takes_keys = false;
+        database_write(form->database, batch);
+    } else if (verdict == VERDICT_DELIVERED && form->api->results) {
         settle_rows(batch, &answer, &arena);
-    else
+    } else {
         http_settle(batch, reply, verdict);
-}
-
-static void on_keyed_reply(struct batch *batch, const struct http_reply *reply)
-{
-    const struct form *form = batch->action;
-    if (reply->status < 400 || reply->status >= 502 ||
-        !bytes_contain(reply->body, bytes_of(form->api->key_parameter))) {
-        on_reply(batch, reply);
-        return;
     }
-    form->database->takes_keys = false;
-    database_write(form->database, batch);
 }
 
 static void add_key(const struct form *form, const struct batch *batch, struct http_request *request)
@@ -220,7 +245,6 @@ static void add_key(const struct form *form, const struct batch *batch, struct h
     XXH128_hash_t hash = XXH3_128bits(keys.data, keys.len);
     buffer_printf(&request->target, "&%s=%s", form->api->key_parameter,
                   id_text((struct id){hash.high64, hash.low64}).text);
-    request->done = on_keyed_reply;
 }
 
 void database_write(void *connector, struct batch *batch)
@@ -228,7 +252,10 @@ void database_write(void *connector, struct batch *batch)
     const struct database *database = connector;
     const struct form *form = batch->action;
     struct http_request *request = new_request(form, batch);
+    struct claims *claims = request->context = NEW(claims);
+    claims->timeline = database->timeline;
     if (!make_body(form, batch, request)) {
+        claims_free(claims);
         http_cancel(request);
         batch_end(batch, VERDICT_UNTRIED, NULL);
         return;

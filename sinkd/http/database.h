@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proto/kinds/http_database.h"
+#include "sinkd/http/timeline.h"
 #include "sinkd/http/verdict.h"
 
 enum { MOST_LISTS = 5 };
@@ -25,6 +26,7 @@ struct encoding {
     size_t index;
     struct buffer *lists;
     size_t rows; /* that are in them already */
+    struct claims *claims;
 };
 
 struct answer {
@@ -56,6 +58,8 @@ struct database_api {
     /* If the server can drop a request that it has had: the query parameter that names one. It is left out
      * once an error has named it, as that of a server too old to know it does. */
     const char *key_parameter;
+
+    bool counts_milliseconds; /* for encoding_claim_time() */
 };
 
 void *database_open(const struct database_api *api, const void *config, struct setup *setup,
@@ -88,9 +92,15 @@ static inline const struct scope *encoding_scope(const struct encoding *encoding
 /* Appends the JSON object that the template gives, or without one the row, on one line. */
 MUST_USE bool encoding_add_object(const struct encoding *encoding, const struct template *template,
                                   struct buffer *out, struct error *err);
-/* The whole number that the template gives; without one or its value, the row's time in milliseconds. */
-MUST_USE bool encoding_time(const struct encoding *encoding, const struct template *template, int64_t *out,
-                            struct error *err);
+/* If it is the row's time, makes it one that the series has not had. Any other is the row's own, and stays.
+ */
+MUST_USE bool encoding_claim_time(const struct encoding *encoding, uint64_t series, int64_t *time,
+                                  struct error *err);
+/* Claims the whole number that the template gives; without one or its value, the row's time. */
+MUST_USE bool encoding_time(const struct encoding *encoding, const struct template *template, uint64_t series,
+                            int64_t *out, struct error *err);
+/* A series by the parts of its name, starting from 0. */
+uint64_t series_with(uint64_t series, struct bytes part);
 
 /* Both take a number, or text that holds one. */
 MUST_USE bool value_as_number(struct value value, struct value *out);

@@ -1,5 +1,6 @@
 /* What the encoders and judges of database.h share. */
 #include <math.h>
+#include <xxhash.h>
 
 #include "common/encode.h"
 #include "common/json.h"
@@ -22,13 +23,25 @@ bool encoding_add_object(const struct encoding *encoding, const struct template 
            error_set(err, ERR_INVALID, "expected a JSON object, not %s", value_type_name(object));
 }
 
-bool encoding_time(const struct encoding *encoding, const struct template *template, int64_t *out,
-                   struct error *err)
+bool encoding_claim_time(const struct encoding *encoding, uint64_t series, int64_t *time, struct error *err)
+{
+    return *time != encoding_row(encoding)->message.time || claims_add(encoding->claims, series, time, err);
+}
+
+bool encoding_time(const struct encoding *encoding, const struct template *template, uint64_t series,
+                   int64_t *out, struct error *err)
 {
     struct value time = template ? template_value(template, encoding_scope(encoding)) : UNDEFINED;
     if (!value_is_set(time) || bytes_is(value_bytes(time), "now") || (time.type == VALUE_STRING && !time.len))
         time = value_int(encoding_row(encoding)->message.time);
-    return value_as_integer(time, out) || error_set(err, ERR_INVALID, "timestamp: is not a whole number");
+    if (!value_as_integer(time, out))
+        return error_set(err, ERR_INVALID, "timestamp: is not a whole number");
+    return encoding_claim_time(encoding, series, out, err);
+}
+
+uint64_t series_with(uint64_t series, struct bytes part)
+{
+    return XXH3_64bits_withSeed(part.data, part.len, series);
 }
 
 bool value_as_number(struct value value, struct value *out)

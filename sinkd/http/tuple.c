@@ -45,12 +45,21 @@ static void add_literal(struct buffer *out, struct value value, struct arena *ar
     }
 }
 
-void tuple_add(struct buffer *out, const struct sql_template *sql, const struct scope *scope, bool has_arrays)
+struct value *tuple_values(const struct sql_template *sql, const struct scope *scope)
+{
+    struct value *values = arena_alloc(scope->arena, sql->statement.width * sizeof(*values));
+    for (size_t i = 0; i < sql->statement.width; i++)
+        values[i] = slot_value(&sql->slots[i], scope);
+    return values;
+}
+
+void tuple_add(struct buffer *out, const struct sql_template *sql, const struct value *values,
+               struct arena *arena, bool has_arrays)
 {
     struct bytes rest = sql->statement.tuple;
     for (size_t i = 0; i < sql->statement.width; i++) {
         buffer_add(out, bytes_cut(&rest, '\0'));
-        add_literal(out, slot_value(&sql->slots[i], scope), scope->arena, has_arrays);
+        add_literal(out, values[i], arena, has_arrays);
     }
     buffer_add(out, rest);
 }

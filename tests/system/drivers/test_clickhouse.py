@@ -1,8 +1,9 @@
 """The clickhouse kind, against ClickHouse."""
+import threading
 from urllib.parse import parse_qs
 
 import pytest
-from conformance import Conformance, Subject
+from conformance import Conformance, Subject, rows
 
 from support.clickhouse import PASSWORD, USER, ClickHouse
 from support.delivery import Pipeline
@@ -61,6 +62,30 @@ def test_rows_can_go_as_json_objects(weir, subject):
     pipeline = subject.create().attach(weir, batch_size=3, batch_time="10s")
     pipeline.send({"n": 1, "text": "a\nb"}, {"n": "x"}, {"n": 3}).wait_settled(2, failed=1)
     assert subject.stored() == [{"n": 1, "text": "a\nb"}, {"n": 3, "text": ""}]
+
+
+@pytest.mark.parametrize("bad", ["x" * 300_000, [1, "a"], [[[]]], None, 1e300, {"a": 1}],
+                         ids=["long", "mixed", "nested", "null", "huge", "object"])
+def test_no_odd_value_makes_the_other_rows_wait_for_good(weir, subject, bad):
+    pipeline = subject.create().attach(weir, initial_backoff="1ms", max_backoff="5ms")
+    pipeline.send({"n": bad, "text": "bad"}, *rows(range(20))).wait_settled(20, failed=1)
+    assert subject.stored() == rows(range(20))
+
+
+def test_a_batch_that_keeps_timing_out_is_sent_whole_again_and_then_in_parts(weir, target):
+    def respond(request):
+        if request.body.count(b"(") > 2:
+            ended.wait()
+        return 200
+
+    target.respond, ended = respond, threading.Event()
+    try:
+        Pipeline(weir, "clickhouse", {"url": target.url, "request_timeout": "1s"},
+                 {"sql": "INSERT INTO t VALUES (${n})"}, batch_size=4, batch_time="10s").send(
+            *rows(range(4))).wait_settled(4)
+    finally:
+        ended.set()
+    assert [request.body.count(b"(") for request in target.requests if b"(" in request.body][:2] == [4, 4]
 
 
 def test_equal_rows_have_tokens_of_their_own_and_a_retry_has_the_same(weir, target):

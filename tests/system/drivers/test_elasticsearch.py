@@ -56,6 +56,18 @@ class TestOpenSearch(Conformance):
         action("delete").send(b, c).wait_settled(2)
         assert subject.server.documents(f"auto-{subject.name}") == {'a"/': {"v": 4, "note": "is 2"}}
 
+    def test_rows_wait_for_an_alias_to_get_an_index_to_write_to(self, weir, subject):
+        def point_alias(is_written):
+            subject.server.call("PUT", f"{subject.name}/_alias/to-{subject.name}",
+                                {"is_write_index": is_written})
+
+        subject.create()
+        point_alias(False)
+        pipeline = Pipeline(weir, subject.kind, subject.connector(), {"index": f"to-{subject.name}"})
+        pipeline.send({"n": 1}, {"n": 2}).wait_disconnected("no write index")
+        point_alias(True)
+        pipeline.wait_settled(2)
+
 
 def test_only_items_that_failed_are_sent_again_under_the_same_id(weir, start_target, pki):
     def item(status, error=None):

@@ -1,6 +1,7 @@
 """TDengine, IoTDB, Couchbase and Pulsar, against the fakes of support/http_fakes.py."""
 import json
 import os
+import re
 
 import pytest
 from conformance import TOGETHER, Conformance, Subject, rows, wait_stored
@@ -66,7 +67,7 @@ class TDengineTable(Faked):
 
     def parameters(self):
         return {"database": "plant",
-                "sql": f"insert into {self.name} VALUES (${{timestamp_ns}}, ${{n}}, ${{text}});"}
+                "sql": f"insert into {self.name} VALUES (${{timestamp}}, ${{n}}, ${{text}});"}
 
 
 class TestTDengine(FakedConformance):
@@ -78,6 +79,35 @@ class TestTDengine(FakedConformance):
         subject.create().attach_with(weir, sql=sql).send(
             {"id": "a b"}, {"id": "x` VALUES (1, 2, 3) `y"}, {"id": "other.t"}, {}).wait_settled(1, failed=3)
         assert set(subject.server.tables) == {subject.name, "d_a b"}
+
+    def test_rows_of_one_millisecond_take_the_next_ones_within_their_own_table(self, weir, subject):
+        sql = f"INSERT INTO ${{id}} USING {subject.name} TAGS (1) VALUES (${{timestamp}}, ${{n}}, NULL)"
+        pipeline = subject.create().attach_with(weir, sql=sql)
+        weir.api.put(f"rules/{pipeline.rule}", {"actions": [pipeline.action],
+                                                "sql": 'FOREACH ids DO item AS id, 1 AS n FROM "in/out/#"'})
+        pipeline.send({"ids": ["b", *"a" * 10_002]}).wait_settled(10_002, failed=1)
+        [arrival] = subject.server.tables["b"]
+        assert list(subject.server.tables["a"]) == list(range(arrival, arrival + 10_001))
+        assert "more than a row a millisecond" in pipeline.dead_letters(1)[0]["reason"]
+
+    def test_a_table_that_a_column_names_is_a_series_of_its_own(self, weir, target):
+        target.respond = lambda request: as_json({"code": 0})
+        sql = "INSERT INTO meters (n, tbname, ts) VALUES (1, ${id}, ${timestamp})"
+        pipeline = Pipeline(weir, "tdengine", {"server": target.url}, {"database": "d", "sql": sql})
+        weir.api.put(f"rules/{pipeline.rule}", {"actions": [pipeline.action],
+                                                "sql": 'FOREACH ids DO item AS id FROM "in/out/#"'})
+        pipeline.send({"ids": ["a", "b", "a"]}).wait_settled(3)
+        times = [int(time) for request in target.requests for time in re.findall(rb"\d{13}", request.body)]
+        assert [time - times[0] for time in times] == [0, 0, 1]
+
+    def test_a_time_that_is_the_same_for_a_whole_batch_is_refused(self, weir):
+        action = {"type": "tdengine", "name": "a", "connector": "c",
+                  "parameters": {"database": "d", "sql": "INSERT INTO t VALUES ( now, ${n})"}}
+        assert "${timestamp}" in weir.api.post("actions", action, status=400)["message"]
+
+    def test_bad_syntax_in_the_statement_rejects_no_row(self, weir, subject):
+        subject.server.failures += [subject.server.error(0x0216, "syntax error near '1)' () expected)")] * 3
+        subject.create().attach(weir).send(*rows([1])).wait_settled(1)
 
     @pytest.mark.npm
     def test_the_vendors_client_works_against_the_same_fake(self, subject):
@@ -127,6 +157,21 @@ class TestIoTDb(FakedConformance):
         subject.create().attach(weir, **TOGETHER).send(*rows(range(10))).wait_settled(9, failed=1)
         wait_stored(subject, rows(n for n in range(10) if n != 4))
 
+    def test_a_burst_in_one_series_is_stored_once_though_it_is_sent_in_halves(self, weir, subject):
+        data = [{"measurement": "${name}", "data_type": "int32", "value": "${n}"}]
+        subject.server.types[f"root.{subject.name}.d", "bad"] = "TEXT"
+        pipeline = subject.create().attach_with(weir, device_id=f"root.{subject.name}.d", data=data)
+        pipeline.send(*({"n": n, "name": "bad" if n == 200 else "n"} for n in range(300)))
+        pipeline.wait_settled(299, failed=1)
+        assert [row["n"] for row in subject.stored()] == [n for n in range(300) if n != 200]
+
+    @pytest.mark.parametrize("code, message", [
+        (302, "Insertion time [1970-01-01T00:00] is less than ttl time bound [2027-01-01T00:00]; "),
+        (701, "Current system timestamp precision is ms, please check whether the timestamp is correct.")])
+    def test_a_time_that_the_server_refuses_rejects_its_row(self, weir, subject, code, message):
+        subject.server.failures.append(as_json({"code": code, "message": message}))
+        subject.create().attach(weir).send(*rows([1])).wait_settled(0, failed=1)
+
 
 class Bucket(Faked):
     kind, login_reason = "couchbase", "Authentication Failed"
@@ -151,6 +196,13 @@ class TestCouchbase(FakedConformance):
         subject.attach_with(weir, "own", sql=sql.replace("(KEY, $", "(${idempotency_key}, $")).send(
             *rows([3])).wait_settled(1)
         assert list(subject.server.tables[subject.name]) == ["k1", "k2"]
+
+    def test_keys_that_the_server_makes_up_are_not_written_twice(self, weir, target):
+        target.respond = lambda request: as_json({"status": "success"})
+        sql = "UPSERT INTO b (KEY, VALUE) VALUES (UUID(), ${.})"
+        Pipeline(weir, "couchbase", {"server": target.url}, {"sql": sql}, **TOGETHER).send(
+            *rows(range(10))).wait_settled(10)
+        assert sum(b"UUID" in request.body for request in target.requests) == 10
 
 
 class Topic(Faked):
@@ -178,6 +230,12 @@ class Topic(Faked):
 class TestPulsar(FakedConformance):
     fake, subject_type = http_fakes.Pulsar, Topic
     failure = {"messagePublishResults": [{"errorCode": 2, "errorMsg": "Topic is fenced"}] * 10}
+
+    def test_a_message_that_the_broker_drops_as_a_duplicate_is_not_delivered(self, weir, subject):
+        subject.server.failures.append(
+            as_json({"messagePublishResults": [{"messageId": "-1:-1:-1", "errorCode": 0}]}))
+        subject.create().attach(weir).send(*rows([1])).wait_settled(1)
+        assert subject.stored() == rows([1])
 
     def test_only_a_message_that_failed_is_sent_again(self, weir, subject):
         subject.server.refused.add("4")

@@ -3,7 +3,7 @@ import time
 from base64 import b64encode
 
 import pytest
-from conformance import AWKWARD, Conformance, Subject
+from conformance import AWKWARD, Conformance, Subject, rows
 
 from support import wait_until
 from support.delivery import Pipeline, probe
@@ -103,6 +103,13 @@ def test_a_backlog_lands_at_its_time_of_arrival_and_a_burst_overwrites_nothing(w
     points = subject.points()
     assert sorted(point["n"] for point in points) == list(range(2000))
     assert all(began - MS <= point["time"] <= ended + MS for point in points)
+
+
+def test_a_burst_overwrites_nothing_though_the_rule_selects_the_timestamp(weir, subject):
+    subject.syntax += " ${timestamp}"
+    Pipeline(weir, "influxdb", subject.create().connector(), subject.parameters(),
+             select="n, text, timestamp").send(*rows(range(500))).wait_settled(500)
+    assert len(subject.stored()) == 500
 
 
 def test_a_time_of_its_own_is_kept_exactly_and_a_row_can_make_several_points(weir, subject):
@@ -239,3 +246,11 @@ def test_opentsdb_takes_a_row_that_is_a_point(weir, victoria):
                   {"metric": "tsdb.t", "value": 1}).wait_settled(1, failed=1)
     assert wait_until(lambda: victoria.series("tsdb.t")) == [
         {"metric": {"__name__": "tsdb.t", "id": "7"}, "values": [1.5], "timestamps": [now * 1000]}]
+
+
+def test_opentsdb_keeps_each_row_of_a_burst_in_one_series(weir, influxdb):
+    subject = TsdbPoints(influxdb)
+    subject.create()
+    data = [{"metric": subject.name, "value": "${n}", "tags": {"text": "same"}}]
+    Pipeline(weir, "opentsdb", subject.connector(), {"data": data}).send(*rows(range(500))).wait_settled(500)
+    assert [row["n"] for row in subject.stored()] == list(range(500))

@@ -158,7 +158,7 @@ class Couchbase(Fake):
             return self.error(12003, f"Keyspace not found in CB datastore: default:{bucket}", 500)
         for key, document in zip(arguments[::2], arguments[1::2]):
             if not isinstance(key, str):
-                return self.error(5070, f"Cannot {verb} non-string key {key}")
+                return self.error(5070 if verb == "INSERT" else 5078, f"Cannot {verb} non-string key {key}")
             if verb == "INSERT" and key in self.tables[bucket]:
                 return self.error(12009, f"DML Error, possible causes include: Duplicate Key: {key}")
             self.tables[bucket][key] = document
