@@ -142,6 +142,16 @@ def test_sources_that_share_a_session_return_to_it_together(start_weir, mosquitt
     intake.receive_all(range(2))
 
 
+@pytest.mark.parametrize("clientid", [None, "one"])
+def test_nothing_is_lost_when_a_connector_changes_under_load(weir, mosquitto, clientid):
+    connector = {"server": mosquitto.address, "clientid": clientid}
+    intake, writer = bridge_in(weir, mosquitto, connector), mosquitto.writer()
+    for turn in range(10):
+        writer.publish_all("far/a", numbered(range(200 * turn, 200 * turn + 200)), qos=1)
+        weir.api.put(f"connectors/{intake.id}", connector | {"keepalive": f"{60 + turn}s"})
+    intake.receive_all(range(2000))
+
+
 def test_a_client_cannot_speak_for_a_source(weir, mosquitto):
     intake = bridge_in(weir, mosquitto)
     weir.mqtt(version=5).publish("$bridges/mqtt:in", {"n": "forged"}, qos=1)

@@ -126,6 +126,20 @@ class Conformance:
             pipeline.change_connector(subject.connector()).wait_settled(count)
         wait_stored(subject, rows(range(count)))
 
+    def test_a_connector_may_change_and_go_under_load(self, weir, subject):
+        subject.create()
+        pipeline, wrong = subject.attach(weir), subject.connector() | subject.mistakes()[0][0]
+        for start in range(0, 1500, 500):
+            pipeline.send(*rows(range(start, start + 500)))
+            pipeline.change_connector(wrong).change_connector(subject.connector())
+        pipeline.wait_settled(1500)
+        wait_until(lambda: {row["n"] for row in subject.stored()} == set(range(1500)), "every row")
+
+        pipeline.send(*rows(range(1500, 2000)))
+        weir.api.delete(f"actions/{pipeline.action}?also_delete_dep_actions=true")
+        weir.api.delete(f"connectors/{pipeline.action}")
+        assert probe(weir, subject.kind, **subject.connector()) is None
+
     def test_a_probe_finds_the_server_and_writes_nothing(self, weir, subject):
         subject.create()
         assert probe(weir, subject.kind, **subject.connector()) is None
