@@ -3,6 +3,7 @@ common_libraries = [
   dependency('libsodium'),
   dependency('libsystemd'),
   dependency('libuv'),
+  dependency('libxcrypt'),
   dependency('libxxhash').partial_dependency(compile_args: true, includes: true),
   dependency('sqlite3'),
   dependency('threads'),

@@ -20,5 +20,5 @@ struct password_text password_hash(struct bytes password); /* empty for want of 
 /* Takes a hash of any kind, or "" for none. A failure never takes less time than Argon2id does. */
 bool password_verify(const char *hash, struct bytes password);
 
-/* For a hash made elsewhere: Argon2id, or Mosquitto's $6$ or $7$. The error does not quote it. */
+/* For a hash made elsewhere: one of those that docs/access.md lists. The error does not quote it. */
 bool password_check_hash(struct bytes hash, struct error *err);

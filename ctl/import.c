@@ -1,3 +1,4 @@
+#include <fnmatch.h>
 #include <stdio.h>
 
 #include "common/file.h"
@@ -8,13 +9,14 @@
 #include "ctl/import/toml.h"
 
 struct import_options {
-    const char *file, *output;
+    char **files; /* ends with NULL */
+    const char *output;
     const struct format *format;
     bool dry_run;
     struct rest_options rest;
 };
 
-static const struct format *const formats[] = {&nanomq_format, &mosquitto_format, NULL};
+static const struct format *const formats[] = {&emqx_format, &nanomq_format, &mosquitto_format, NULL};
 
 static const struct format *format_named(const char *name)
 {
@@ -24,12 +26,13 @@ static const struct format *format_named(const char *name)
     return *each;
 }
 
-static const struct format *format_of(const struct line *lines)
+static const struct format *format_of(const struct input *inputs)
 {
-    const struct format *const *each = formats;
-    while (*each && !(lines && (*each)->recognises(lines)))
-        each++;
-    return *each;
+    for (const struct input *input = inputs; input; input = input->next)
+        for (const struct format *const *each = formats; *each && input->lines; each++)
+            if ((*each)->recognises(input->lines) && (!inputs->next || (*each)->takes_several))
+                return *each;
+    return NULL;
 }
 
 static bool read_options(int argc, char **argv, struct import_options *options)
@@ -51,23 +54,40 @@ static bool read_options(int argc, char **argv, struct import_options *options)
         else if (!rest_take_option(&options->rest, option))
             return false;
     }
-    options->file = argv[optind];
-    return optind == argc - 1;
+    options->files = argv + optind;
+    return optind < argc;
+}
+
+static bool read_inputs(struct plan *plan, char **paths, const struct input **first)
+{
+    for (; *paths; paths++) {
+        struct input *input = ARENA_NEW(&plan->arena, input);
+        *first = input;
+        first = &input->next;
+        input->path = *paths;
+        if (fnmatch("*.tar.gz", *paths, 0) == 0)
+            return plan_fail(plan, *paths, "unpack it with `tar xf`, and import the cluster.hocon in it");
+        if (!lines_read(&plan->arena, *paths, &input->lines, &plan->err))
+            return false;
+    }
+    return true;
 }
 
 static bool make_plan(struct plan *plan, const struct import_options *options)
 {
-    const struct line *lines;
+    const struct input *inputs = NULL;
     if (!settings_load(&plan->arena, options->rest.config, &plan->err) ||
         !settings_document(&plan->arena, options->rest.config, &plan->settings, &plan->err) ||
-        !lines_read(&plan->arena, options->file, &lines, &plan->err))
+        !read_inputs(plan, options->files, &inputs) || !inputs)
         return false;
-    const struct format *format = options->format ?: format_of(lines);
+    const struct format *format = options->format ?: format_of(inputs);
     if (!format)
-        return error_set(&plan->err, ERR_INVALID,
-                         "%s: cannot tell whose configuration this is; give --format mosquitto or nanomq",
-                         lines ? lines->at : options->file);
-    return format->read(plan, lines);
+        return plan_fail(plan, inputs->lines ? inputs->lines->at : inputs->path,
+                         "cannot tell whose configuration this is; give --format emqx, mosquitto or nanomq");
+    if (inputs->next && !format->takes_several)
+        return plan_fail(plan, inputs->next->path, "%s has one configuration file; give only that",
+                         format->name);
+    return format->read(plan, inputs);
 }
 
 static bool check_output(struct plan *plan, const char *path, struct bytes text)
@@ -113,12 +133,14 @@ static int import(int argc, char **argv)
 
 const struct command import_command = {
     .name = "import",
-    .arguments = "FILE [--format NAME] [--output FILE] [--dry-run] [--config FILE] [OPTION...]",
-    .summary = "Take over a Mosquitto configuration, or NanoMQ's webhook settings.",
-    .details = "  --format NAME    mosquitto or nanomq. By default it is told from the file.\n"
-               "  --output FILE    Write the settings to this new file, not to standard output.\n"
-               "  --dry-run        Show everything, but send nothing and write no file.\n" REST_HELP "\n"
-               "Users and access rules go to the running Weir. The settings are those of --config, with the\n"
-               "imported ones laid over them. What is not carried over is named on standard error.\n",
+    .arguments = "FILE... [--format NAME] [--output FILE] [--dry-run] [--config FILE] [OPTION...]",
+    .summary = "Take over a configuration of Mosquitto or EMQX, or NanoMQ's webhook.",
+    .details =
+        "  --format NAME    emqx, mosquitto or nanomq. By default it is told from the file.\n"
+        "  --output FILE    Write the settings to this new file, not to standard output.\n"
+        "  --dry-run        Show everything, but send nothing and write no file.\n" REST_HELP "\n"
+        "Only EMQX takes several files: its configuration, acl.conf, and users as CSV or JSON.\n"
+        "Users, rules and connectors go to the running Weir. The settings are those of --config, with the\n"
+        "imported ones laid over them. What is not carried over is named on standard error.\n",
     .run = import,
 };

@@ -35,7 +35,8 @@ bool lines_read(struct arena *arena, const char *path, const struct line **first
             return error_set(err, ERR_INVALID, "%s:%u: this is not plain text; save the file as UTF-8", path,
                              number);
         struct line *line = ARENA_NEW(arena, line);
-        *line = (struct line){arena_printf(arena, "%s:%u", path, number), arena_copy(arena, text).data};
+        *line = (struct line){arena_printf(arena, "%s:%u", path, number), arena_copy(arena, text).data,
+                              text.data};
         *first = line;
         first = &line->next;
     }
@@ -57,4 +58,22 @@ bool has_prefix(const char *text, const char *prefix)
 bool has_trailing_comment(const char *text)
 {
     return strstr(text, " #") || strstr(text, "\t#");
+}
+
+bool is_among(const char *names, const char *name)
+{
+    for (struct bytes rest = bytes_of(names); rest.data;) {
+        struct bytes each = bytes_cut(&rest, ' ');
+        if (each.data[each.len - 1] == '_' ? bytes_start(bytes_of(name), each) : bytes_is(each, name))
+            return true;
+    }
+    return false;
+}
+
+const char *printable(struct arena *arena, const char *text)
+{
+    char *copy = (char *)arena_copy(arena, bytes_of(text)).data;
+    for (char *each = copy; *each; each++)
+        *each = iscntrl((unsigned char)*each) ? '?' : *each;
+    return copy;
 }

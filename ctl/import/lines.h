@@ -5,8 +5,9 @@
 #include "common/error.h"
 
 struct line {
-    const char *at;   /* "file:number" */
-    const char *text; /* trimmed UTF-8, with no control character but tab */
+    const char *at;     /* "file:number" */
+    const char *text;   /* trimmed UTF-8, with no control character but tab */
+    const char *source; /* where the text starts in the whole file */
     const struct line *next;
 };
 
@@ -19,5 +20,9 @@ MUST_USE bool lines_read(struct arena *arena, const char *path, const struct lin
 const char *take_word(struct arena *arena, const char **rest);
 
 bool has_prefix(const char *text, const char *prefix);
+/* `names` are divided by spaces. One with a final "_" is a prefix. */
+bool is_among(const char *names, const char *name);
 /* Whether a "#" follows a blank, as if a comment began there. */
 bool has_trailing_comment(const char *text);
+/* A copy in which no character can steer a terminal. */
+const char *printable(struct arena *arena, const char *text);

@@ -21,16 +21,6 @@ struct option_row {
 
 static bool read_lines(struct mosquitto *config, const struct line *lines);
 
-static bool is_among(const char *names, const char *name)
-{
-    for (struct bytes rest = bytes_of(names); rest.data;) {
-        struct bytes each = bytes_cut(&rest, ' ');
-        if (each.data[each.len - 1] == '_' ? bytes_start(bytes_of(name), each) : bytes_is(each, name))
-            return true;
-    }
-    return false;
-}
-
 static struct listener *current(struct mosquitto *config)
 {
     return &config->listeners.items[config->listeners.count - 1];
@@ -192,13 +182,48 @@ static bool take_directory(struct mosquitto *config, const struct option_row *ro
     return good;
 }
 
-static bool take_bridge(struct mosquitto *config, const struct option_row *row, struct given given)
+static bool take_connection(struct mosquitto *config, const struct option_row *row, struct given given)
 {
-    config->in_bridge |= strcmp(given.name, "connection") == 0;
-    if (!config->in_bridge)
-        return plan_fail(config->plan, given.at, "%s belongs in an ACL file, or after \"connection\"",
-                         given.name);
-    return skip(config, row, given);
+    (void)row;
+    VECTOR_ADD(&config->bridges, (struct bridge){given});
+    return true;
+}
+
+/* NULL, with the plan's error, ahead of any bridge. */
+static struct bridge *bridge_for(struct mosquitto *config, struct given given)
+{
+    if (config->bridges.count)
+        return &config->bridges.items[config->bridges.count - 1];
+    (void)plan_fail(config->plan, given.at, "%s belongs in an ACL file, or after \"connection\"", given.name);
+    return NULL;
+}
+
+static bool of_bridge(struct mosquitto *config, const struct option_row *row, struct given given)
+{
+    struct bridge *bridge = bridge_for(config, given);
+    return bridge && keep(config, row, bridge, given);
+}
+
+static bool take_topic(struct mosquitto *config, const struct option_row *row, struct given given)
+{
+    (void)row;
+    struct bridge *bridge = bridge_for(config, given);
+    if (bridge)
+        VECTOR_ADD(&bridge->topics, given);
+    return bridge;
+}
+
+static bool skip_of_bridge(struct mosquitto *config, const struct option_row *row, struct given given)
+{
+    return bridge_for(config, given) && skip(config, row, given);
+}
+
+static bool guard_bridge(struct mosquitto *config, const struct option_row *row, struct given given)
+{
+    struct bridge *bridge = bridge_for(config, given);
+    if (bridge)
+        bridge->guarded = true;
+    return bridge && skip(config, row, given);
 }
 
 #define LISTENER(member, ...)                                                          \
@@ -208,6 +233,10 @@ static bool take_bridge(struct mosquitto *config, const struct option_row *row, 
 #define SECURITY(member, syntax)                                                  \
     {                                                                             \
 #member, of_security, syntax, .offset = offsetof(struct security, member) \
+    }
+#define BRIDGE(names, member, ...)                                               \
+    {                                                                            \
+        names, of_bridge, __VA_ARGS__, .offset = offsetof(struct bridge, member) \
     }
 #define NO_GUARD "Weir has no such restriction"
 #define NO_LIMIT "Weir has no such limit"
@@ -262,10 +291,34 @@ static const struct option_row options[] = {
     {"allow_duplicate_messages auto_id_prefix check_retain_source set_tcp_nodelay http_dir dhparamfile "
      "psk_file auth_opt_ plugin_opt_ auth_plugin_deny_special_chars retry_interval store_clean_interval",
      skip, TEXT, NO_SETTING},
-    {"connection address addresses topic bridge_ remote_ local_ cleansession clientid username password "
-     "keepalive_interval idle_timeout notifications notifications_local_only notification_topic "
-     "restart_timeout round_robin start_type threshold try_private",
-     take_bridge, TEXT, "bridges are not imported"},
+    {"connection", take_connection},
+    {"topic", take_topic},
+    BRIDGE("address addresses", address, TEXT),
+    BRIDGE("remote_clientid clientid", clientid, TEXT),
+    BRIDGE("remote_username username", username, TEXT),
+    BRIDGE("remote_password password", password, TEXT),
+    BRIDGE("bridge_protocol_version", version, WORD, "mqttv31 mqttv311 mqttv50"),
+    BRIDGE("cleansession", cleansession, BOOLEAN),
+    BRIDGE("keepalive_interval", keepalive, NUMBER),
+    BRIDGE("try_private", try_private, BOOLEAN),
+    BRIDGE("bridge_outgoing_retain", outgoing_retain, BOOLEAN),
+    BRIDGE("bridge_cafile", cafile, PATH),
+    BRIDGE("bridge_capath", capath, PATH),
+    BRIDGE("bridge_certfile", certfile, PATH),
+    BRIDGE("bridge_keyfile", keyfile, PATH),
+    {"bridge_identity bridge_psk bridge_alpn bridge_bind_address bridge_ciphers bridge_ciphers_tls1.3",
+     guard_bridge, TEXT, NO_SETTING},
+    {"bridge_require_ocsp", guard_bridge, BOOLEAN, NO_GUARD, "false"},
+    {"bridge_tls_version", guard_bridge, WORD, "Weir takes TLS 1.2 and 1.3", "tlsv1.2 tlsv1.1 tlsv1"},
+    {"bridge_insecure", skip_of_bridge, BOOLEAN,
+     "Weir checks the name too; ssl.server_name_indication says which to expect", "false"},
+    {"local_cleansession", skip_of_bridge, BOOLEAN, "Weir keeps what waits for the other broker", "false"},
+    {"local_", skip_of_bridge, TEXT, "a bridge is no client of Weir's, and access rules do not apply to it"},
+    {"notifications notifications_local_only", skip_of_bridge, BOOLEAN, "the connector has a status",
+     "false"},
+    {"start_type", skip_of_bridge, WORD, "Weir keeps dialling", "automatic"},
+    {"bridge_ remote_ idle_timeout notification_topic restart_timeout round_robin threshold", skip_of_bridge,
+     TEXT, NO_SETTING},
     {0},
 };
 
@@ -327,14 +380,17 @@ static bool read_lines(struct mosquitto *config, const struct line *lines)
 
 static void mosquitto_release(struct mosquitto *config)
 {
+    VECTOR_EACH(bridge, &config->bridges)
+        free(bridge->topics.items);
+    free(config->bridges.items);
     free(config->listeners.items);
 }
 
-static bool read_mosquitto(struct plan *plan, const struct line *lines)
+static bool read_mosquitto(struct plan *plan, const struct input *input)
 {
     SCOPED(mosquitto) config = {plan};
     VECTOR_ADD(&config.listeners, (struct listener){0});
-    if (!read_lines(&config, lines))
+    if (!read_lines(&config, input->lines) || !mosquitto_plan_bridges(&config))
         return false;
     struct security security = mosquitto_plan_listeners(&config);
     return mosquitto_plan_access(plan, &security);

@@ -20,15 +20,24 @@ struct listener {
     bool guarded;             /* by something that Weir lacks */
 };
 
+struct bridge {
+    struct given name, address, clientid, username, password, version, cleansession, keepalive, try_private;
+    struct given outgoing_retain, cafile, capath, certfile, keyfile;
+    VECTOR(struct given) topics;
+    bool guarded;
+};
+
 struct mosquitto {
     struct plan *plan;
     VECTOR(struct listener) listeners; /* the first is the default listener */
+    VECTOR(struct bridge) bridges;
     struct security security;
     struct given per_listener_settings;
-    bool guarded, in_bridge, in_include;
+    bool guarded, in_include;
 };
 
 /* Sets Weir's listeners and auth settings. Returns the files that go with them. */
 struct security mosquitto_plan_listeners(struct mosquitto *config);
 
 MUST_USE bool mosquitto_plan_access(struct plan *plan, const struct security *security);
+MUST_USE bool mosquitto_plan_bridges(struct mosquitto *config);

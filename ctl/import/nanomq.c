@@ -170,8 +170,9 @@ static void finish(struct plan *plan, const struct webhook *webhook, struct valu
                                               : "has no rule");
 }
 
-static bool read_nanomq(struct plan *plan, const struct line *lines)
+static bool read_nanomq(struct plan *plan, const struct input *input)
 {
+    const struct line *lines = input->lines;
     struct arena *arena = &plan->arena;
     bool is_old = false;
     for (const struct line *line = lines; line; line = line->next)

@@ -4,11 +4,14 @@
 #include <stdio.h>
 
 #include "common/settings.h"
+#include "ctl/import/lines.h"
 
 void plan_release(struct plan *plan)
 {
     free(plan->users.items);
     free(plan->rules.items);
+    for (enum part part = 0; part < PARTS; part++)
+        free(plan->parts[part].items);
     buffer_release(&plan->notes);
     arena_release(&plan->arena);
 }
@@ -43,7 +46,8 @@ void plan_note(struct plan *plan, const char *at, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    buffer_printf(&plan->notes, "%s: %s\n", at, text);
+    buffer_printf(&plan->notes, "%s\n",
+                  printable(&plan->arena, arena_printf(&plan->arena, "%s: %s", at, text)));
 }
 
 void plan_skip(struct plan *plan, const char *at, const char *name, const char *why)

@@ -1,5 +1,5 @@
 /* plan: all that an import would do. Nothing is done until the whole input has been understood.
- * `at` is always a place in the input, "file:line". */
+ * `at` is always a place in the input, "file:line" or the name of a setting. */
 #pragma once
 
 #include "common/buffer.h"
@@ -14,11 +14,15 @@ struct posting {
 
 typedef VECTOR(struct posting) postings;
 
+/* In the order of sending: a source comes last, so that its first message finds its rules. */
+enum part { PART_CONNECTORS, PART_ACTIONS, PART_RULES, PART_SOURCES, PARTS };
+
 struct plan {
     struct arena arena;
     struct value settings;
-    struct value dormant; /* settings that are written as comments */
-    postings users, rules;
+    struct value dormant;  /* settings that are written as comments */
+    postings users, rules; /* of access */
+    postings parts[PARTS];
     struct buffer notes;
     struct error err;
 };

@@ -4,6 +4,8 @@
 
 #include "common/json.h"
 #include "common/map.h"
+#include "ctl/import/lines.h"
+#include "ctl/import/parts.h"
 
 #define USERS "/api/v1/auth/users"
 #define RULES "/api/v1/auth/acls"
@@ -91,14 +93,75 @@ static bool send_users(struct plan *plan, struct rest *rest)
     return true;
 }
 
-/* Rules go first, because while there is none a user may do anything. */
+static const char *const part_names[PARTS] = {"connectors", "actions", "rules", "sources"};
+
+static void add_ids(struct arena *arena, struct value objects, struct map *ids)
+{
+    EACH_ITEM(object, objects) {
+        struct bytes *id = ARENA_NEW(arena, bytes);
+        *id = value_bytes(value_get(*object, "id"));
+        if (!map_find(ids, *id))
+            map_add(ids, id);
+    }
+}
+
+/* Only rules come by page. */
+static bool find_ids(struct plan *plan, struct rest *rest, const char *path, struct map *ids)
+{
+    struct value answer;
+    unsigned page = 0;
+    do {
+        if (!rest_get(rest, arena_printf(&plan->arena, "%s?limit=10000&page=%u", path, ++page), &plan->arena,
+                      &answer, &plan->err))
+            return false;
+        add_ids(&plan->arena, answer.type == VALUE_ARRAY ? answer : value_get(answer, "data"), ids);
+    } while (value_is_true(value_get(value_get(answer, "meta"), "hasnext")));
+    return true;
+}
+
+/* One that Weir refuses is named, and does not hold up the others. */
+static bool send_part(struct plan *plan, struct rest *rest, enum part part, uint32_t *all_refused)
+{
+    const postings *all = &plan->parts[part];
+    const char *path = arena_printf(&plan->arena, "/api/v5/%s", part_names[part]);
+    SCOPED(map) present = {0};
+    uint32_t known = 0, refused = 0;
+    if (!find_ids(plan, rest, path, &present))
+        return false;
+    for (uint32_t i = 0; i < all->count; i++) {
+        if (map_find(&present, part_id(&plan->arena, all->items[i].body))) {
+            known++;
+        } else if (!post(plan, rest, path, all, i)) {
+            if (plan->err.code == ERR_UNAVAILABLE)
+                return false;
+            fprintf(stderr, "%s\n", printable(&plan->arena, plan->err.message));
+            refused++;
+        }
+    }
+    fprintf(stderr, "%s: %u added, %u already there and left as they are, %u refused\n", part_names[part],
+            all->count - known - refused, known, refused);
+    *all_refused += refused;
+    return true;
+}
+
+/* Access rules go first, because while there is none a user may do anything. */
 bool send_plan(struct plan *plan, const struct rest_options *options)
 {
-    if (!plan->rules.count && !plan->users.count)
+    uint32_t count = plan->rules.count + plan->users.count, refused = 0;
+    for (enum part part = 0; part < PARTS; part++)
+        count += plan->parts[part].count;
+    if (!count)
         return true;
     AUTO(rest) rest = rest_open(options, &plan->err);
-    return rest && (!plan->rules.count || send_rules(plan, rest)) &&
-           (!plan->users.count || send_users(plan, rest));
+    if (!rest || (plan->rules.count && !send_rules(plan, rest)) ||
+        (plan->users.count && !send_users(plan, rest)))
+        return false;
+    for (enum part part = 0; part < PARTS; part++)
+        if (plan->parts[part].count && !send_part(plan, rest, part, &refused))
+            return false;
+    return !refused ||
+           error_set(&plan->err, ERR_INVALID,
+                     "%u refused; correct or remove what is named above, and import again", refused);
 }
 
 void send_describe(struct plan *plan)
@@ -109,4 +172,10 @@ void send_describe(struct plan *plan)
     VECTOR_EACH(user, &plan->users)
         fprintf(stderr, "%s: would send the user %s\n", user->at,
                 json_text(&plan->arena, value_get(user->body, "username")).data);
+    for (enum part part = 0; part < PARTS; part++)
+        VECTOR_EACH(each, &plan->parts[part]) {
+            const char *line = arena_printf(&plan->arena, "%s: would send %s to /api/v5/%s", each->at,
+                                            part_id(&plan->arena, each->body).data, part_names[part]);
+            fprintf(stderr, "%s\n", printable(&plan->arena, line));
+        }
 }

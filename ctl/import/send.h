@@ -1,4 +1,4 @@
-/* send: a plan's users and access rules, to the running Weir. Both report on standard error. */
+/* send: all of a plan but its settings, to the running Weir. Both report on standard error. */
 #pragma once
 
 #include "ctl/import/plan.h"

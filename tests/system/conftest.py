@@ -7,6 +7,7 @@ pytest.register_assert_rewrite("support")
 
 from support import HttpTarget, Redis, Weir  # noqa: E402
 from support.flows import Flows  # noqa: E402
+from support.importing import Folder  # noqa: E402
 from support.listeners import Listeners  # noqa: E402
 from support.mosquitto import Mosquitto  # noqa: E402
 from support.pki import Pki  # noqa: E402
@@ -52,6 +53,11 @@ def streams(weir):
 def flows(start_weir):
     """Its calls may reach the tests' own servers."""
     return Flows(start_weir({"flows.allow_private": ["127.0.0.0/8"]}))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path)
 
 
 @pytest.fixture

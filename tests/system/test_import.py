@@ -1,17 +1,15 @@
 """weir import, on files made by mosquitto_passwd, and beside a real Mosquitto."""
 import json
-import os
 import subprocess
-import tomllib
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from support import free_port, wait_until
+from support.importing import SAVED
 from support.local import HOST, accepts
 from support.mqtt import Client
-from support.weir import WEIR, flatten
 
 ACL = """\
 # for anonymous clients
@@ -73,54 +71,6 @@ web.hook.pool_size=32
 web.hook.rule.message.publish.1 = {"action": "on_message_publish", "topic": "foo/#"}
 web.hook.rule.client.connack.1 = {"action": "on_client_connack"}
 """
-SAVED = [
-    lambda text: "\ufeff" + text,
-    lambda text: text.replace("\n", "\r\n"),
-    lambda text: text.replace("\n", "\r"),
-    lambda text: text.rstrip("\n"),
-    lambda text: "".join("\t" + line.replace(" ", "\t", 1) + " \n" for line in text.splitlines()),
-]
-
-
-class Folder:
-    """Files to import, with the command's working directory."""
-
-    def __init__(self, path):
-        self.path = path
-
-    def write(self, **files):
-        for name, text in files.items():
-            (self.path / name).write_bytes(text.encode())
-
-    def add_user(self, name, *options):
-        (self.path / "passwords").touch()
-        subprocess.run(["mosquitto_passwd", *options, "-b", self.path / "passwords", name, f"{name}!"],
-                       check=True)
-
-    def weir(self, *arguments, status=0, key=""):
-        done = subprocess.run([WEIR, *arguments], cwd=self.path, text=True, capture_output=True,
-                              env={**os.environ, "WEIR_API_KEY": key})
-        assert done.returncode == status, done.stderr
-        return done
-
-    def dry_run(self, conf, *options, status=0):
-        self.write(conf=conf)
-        return self.weir("import", "conf", "--dry-run", *options, status=status)
-
-    def settings(self, conf):
-        """The checked settings by their dotted keys, and the notes."""
-        done = self.dry_run(conf)
-        self.write(result=done.stdout)
-        assert self.weir("run", "--check-config", "--config", "result").stdout == "ok\n"
-        return flatten(tomllib.loads(done.stdout)), done.stderr
-
-    def send(self, weir, *options, status=0):
-        return self.weir("import", "conf", "--config", weir.config, *options, key=weir.api.key, status=status)
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return Folder(tmp_path)
 
 
 def enabled(settings):
@@ -217,7 +167,7 @@ def test_listeners_limits_and_included_files_are_carried_over(folder):
         "persistent_client_expiration 2w\nlistener 1883 localhost\nmax_connections 7\n"
         f"listener 8883\n{tls}cafile cert\nrequire_certificate true\nuse_identity_as_username true\n"
         f"listener 9001 ::1\nprotocol websockets\nlistener 9002\nprotocol websockets\n{tls}"
-        "include_dir d\nconnection up\nremote_password hunter2\n")
+        "include_dir d\nplugin_opt_password hunter2\n")
     assert enabled(settings) == {"tcp", "tls", "ws", "wss"}
     assert settings.items() >= {
         "listeners.tcp.bind": "127.0.0.1:1883", "listeners.tcp.max_connections": 7,
@@ -226,8 +176,8 @@ def test_listeners_limits_and_included_files_are_carried_over(folder):
         "auth.allow_anonymous": False, "auth.use_certificate_name": True, "session.max_offline_queue": 500,
         "session.max_keep_alive_secs": 60, "session.max_session_expiry_secs": 14 * 86400}.items()
     assert [note.split(" is not")[0] for note in notes.splitlines()] == [
-        "conf:1: persistence_location", f"{folder.path}/d/B.conf:2: memory_limit", "conf:20: connection",
-        "conf:21: remote_password"]
+        "conf:1: persistence_location", f"{folder.path}/d/B.conf:2: memory_limit",
+        "conf:20: plugin_opt_password"]
     assert "hunter2" not in notes
 
 
