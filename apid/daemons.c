@@ -1,7 +1,9 @@
 #include "apid/daemons.h"
 
 #include "apid/http/wait.h"
+#include "apid/model/config.h"
 #include "common/alarm.h"
+#include "common/json.h"
 
 enum { BRIEF_MS = 2000 };
 
@@ -103,6 +105,15 @@ static bool send_question(struct wait *wait)
 bool ask_or(struct request *request, enum role role, const char *method, struct value arguments,
             result_fn *then, handler_fn *otherwise)
 {
+    if (request->is_on_trial && strcmp(method, "definition.await") == 0)
+        return then(request, UNDEFINED);
+    if (request->is_on_trial) { /* ruled has not been sent the trial's definitions */
+        struct arena *arena = &request->arena;
+        struct value definitions = config_trial_definitions(arena, json_text(arena, arguments).data);
+        arguments = OBJECT(arena, {"definitions", definitions}, {"method", value_text(method)},
+                           {"arguments", arguments});
+        method = "rehearse";
+    }
     struct question *question = ARENA_NEW(&request->arena, question);
     *question =
         (struct question){{request, is_linked, send_question}, role, method, arguments, then, otherwise};

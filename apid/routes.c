@@ -1,6 +1,7 @@
 #include "apid/routes.h"
 
 #include "apid/api/handlers.h"
+#include "apid/apply/apply.h"
 #include "apid/flow/handlers.h"
 #include "apid/openapi/document.h"
 #include "apid/stream/handlers.h"
@@ -23,6 +24,7 @@
 #define TENANT .takes_tenant = true
 #define OF_KIND ASKS("{kind?:'scan lookup'}")
 #define FORCIBLE ASKS("{force?:bool}")
+#define BACKUP "200 {state:'none copying done failed' message?}"
 #define HOOK \
     "202,401,403,default raw", .raw_limit = 256 * KIB, .takes_repeats = true, .is_open = hook_is_keyless
 
@@ -35,6 +37,16 @@ const struct route routes[] = {
     {"GET", "/metrics", overview_scrape, VIEWER, "The node's figures, for Prometheus.", "200 text"},
     {"GET", V5 "/overview", overview_read, VIEWER, "The node's figures.", "200 Overview",
      QUERY(overview_fields), ASKS("{rule?:[string] action?:[string]}"), .takes_repeats = true},
+
+    {"GET", V5 "/configuration", configuration_export, ADMINISTRATOR, "Export every stored object.",
+     "200 {*:[object]}"},
+    {"POST", V5 "/configuration", configuration_apply, ADMINISTRATOR, "Apply an export, whole or not at all.",
+     "200 {dry_run:bool unchanged:int warnings:[string] "
+     "changes:[{change:'create update delete' section id fields:[{field from?:any to?:any}]}]}",
+     QUERY(apply_fields), TAKES("{*:[object]}"), CHANGES},
+    {"POST", V5 "/backup", backup_start, ADMINISTRATOR, "Have each daemon copy its store, for weir backup.",
+     BACKUP},
+    {"GET", V5 "/backup", backup_read, ADMINISTRATOR, "How far those copies have come.", BACKUP},
 
     {"GET", V1 "/nodes", node_describe, VIEWER, "This node's version and totals.", "200 Node"},
     {"GET", V1 "/rules", rules_v1_list, VIEWER, "List the rules.", "200 [V1Rule]"},
@@ -243,6 +255,8 @@ const struct route routes[] = {
      TENANT},
     {"POST", V1 "/auth/acls", acls_v1_create, ADMINISTRATOR, "Append an access rule.", "201 object", TENANT,
      BODY(acl_v1_fields), CHANGES},
+    {"PUT", V1 "/auth/acls/{id}", acls_v1_replace, ADMINISTRATOR, "Replace one by its index.", "200 object",
+     TENANT, BODY(acl_v1_fields), CHANGES},
     {"DELETE", V1 "/auth/acls/{id}", acls_v1_delete, ADMINISTRATOR, "Delete one by its index.", "204", TENANT,
      CHANGES},
     {"GET", V5 "/authentication", authenticators_list, VIEWER, "Show the built-in user database.",

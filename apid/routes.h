@@ -29,3 +29,6 @@ extern const struct route routes[]; /* ends with {0} */
 /* The server's two handlers. */
 bool routes_admit(struct request *request, struct bytes authorization);
 bool routes_run(struct request *request);
+
+/* Finds the route of a request that apid has made itself, and runs it in the present turn. */
+bool routes_run_on_trial(struct request *request);

@@ -1,5 +1,6 @@
 /* Finds a request's route, and lets it in. */
 #include "apid/console.h"
+#include "apid/http/wait.h"
 #include "apid/routes.h"
 
 static const struct route console_route = {"GET", "", console_serve, ANYONE, "The console's files."};
@@ -86,6 +87,36 @@ bool routes_admit(struct request *request, struct bytes authorization)
     return refuse_unrouted(request);
 }
 
+bool routes_run_on_trial(struct request *request)
+{
+    request->route = find_route(request);
+    return request->route ? read_placeholders(request) && request->route->handler(request)
+                          : refuse_unrouted(request);
+}
+
+static bool trial_is_over(struct wait *wait)
+{
+    return !config_is_on_trial() ||
+           error_set(&wait->request->err, ERR_UNAVAILABLE, "a configuration is being checked; try again");
+}
+
+static bool run_handler(struct wait *wait)
+{
+    return wait->request->route->handler(wait->request);
+}
+
+/* What is on trial may never be committed, so no answer shows it. */
+static bool run_outside_trial(struct request *request)
+{
+    enum { TRIAL_MS = 60000 };
+    const struct route *route = request->route;
+    if (!config_is_on_trial() || (route->access < VIEWER && !route->is_open))
+        return route->handler(request);
+    struct wait *wait = ARENA_NEW(&request->arena, wait);
+    *wait = (struct wait){request, trial_is_over, run_handler};
+    return wait_until(wait, request->arrived + TRIAL_MS);
+}
+
 bool routes_run(struct request *request)
 {
     const struct route *route = request->route;
@@ -94,5 +125,5 @@ bool routes_run(struct request *request)
     if (takes_array ? body.type != VALUE_ARRAY : body.type != VALUE_OBJECT && body.type != VALUE_UNDEFINED)
         return error_set(&request->err, ERR_INVALID, "the body must be a JSON %s, not %s",
                          takes_array ? "array" : "object", value_type_name(body));
-    return route->changes ? config_take_turn(request, route->handler) : route->handler(request);
+    return route->changes ? config_take_turn(request, route->handler) : run_outside_trial(request);
 }

@@ -88,6 +88,8 @@ static bool lock_data_dir(const struct settings *settings, struct error *err)
     const char *dir = settings->node.data_dir;
     if (!file_make_dir(dir, 0700, err) || !file_make_dir(settings->node.socket_dir, 0700, err))
         return false;
+    if (access(arena_printf(&settings_arena, "%s/" RESTORE_MARK, dir), F_OK) == 0)
+        return error_set(err, ERR_INVALID, "a restore of %s has not finished; run weir restore again", dir);
     const char *path = arena_printf(&settings_arena, "%s/%s.lock", dir, running->name);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)

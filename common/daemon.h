@@ -20,3 +20,6 @@ struct daemon {
 
 /* Exits 0 after a clean stop, 2 for a bad command line or configuration, 1 for any other failure. */
 int daemon_main(const struct daemon *daemon, int argc, char **argv);
+
+/* While the data directory holds this file, its stores may be of different times, and no daemon starts. */
+#define RESTORE_MARK "restore.unfinished"

@@ -43,6 +43,7 @@ common = declare_dependency(
       'file.c',
       'histogram.c',
       'json.c',
+      'json_fault.c',
       'landing.c',
       'line_protocol.c',
       'line_template.c',

@@ -11,6 +11,10 @@ struct secrets_settings {
 
 extern const struct field secrets_fields[];
 
+/* Follows secrets.env_prefix in a reference that an export has made up for a secret that is stored as text.
+ */
+#define STAND_IN_MARK "EXPORTED_"
+
 bool secret_is_reference(struct bytes text);
 
 /* Reads the secret into the arena, if `reach` allows it; a file loses one final line ending.

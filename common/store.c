@@ -77,6 +77,8 @@ static bool call_back(struct store *store)
         return false;
     if (job->on_rows) {
         job->on_rows(job->context, job->rows);
+    } else if (job->on_copied) {
+        job->on_copied(job->context, job->copy->err.code ? &job->copy->err : NULL);
     } else {
         store->pending_bytes -= job->bytes;
         if (job->bytes)
@@ -210,6 +212,18 @@ void store_read_with(struct store *store, store_rows_fn *done, void *context, co
     job->context = context;
     job_add(job, sql, arguments);
     store_worker_submit(&store->worker, job);
+}
+
+void store_copy(struct store *store, store_copied_fn *done, void *context)
+{
+    struct job *job = NEW(job);
+    job->copy = ARENA_NEW(&job->arena, store_file_copy);
+    job->on_copied = done;
+    job->context = context;
+    if (store_worker_copy(&store->worker, job))
+        return;
+    job_free(job);
+    done(context, &(struct error){ERR_CONFLICT, "an earlier backup is still being copied; try again"});
 }
 
 struct scan {

@@ -71,6 +71,12 @@ typedef void store_rows_fn(void *context, struct value rows);
 void store_read_with(struct store *store, store_rows_fn *done, void *context, const char *sql,
                      const struct argument *arguments);
 
+/* Copies the file to NAME.db.backup, a piece between one commit and the next. The copy holds exactly what was
+ * committed when it ends. `err` is NULL if it is whole. One at a time. */
+#define STORE_COPY_SUFFIX ".backup"
+typedef void store_copied_fn(void *context, const struct error *err);
+void store_copy(struct store *store, store_copied_fn *done, void *context);
+
 /* Blocks, so it is for start-up only: lends `visit` the columns of each intact row. */
 typedef void store_row_fn(void *context, const struct value *columns);
 MUST_USE bool store_scan(struct store *store, const char *sql, store_row_fn *visit, void *context,

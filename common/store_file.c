@@ -293,3 +293,40 @@ void store_file_suspect(const char *path)
     if (!file_replace(arena_printf(&arena, "%s.suspect", path), BYTES(""), 0600, &err))
         log_error("%s", err.message);
 }
+
+void store_file_copy_end(struct store_file_copy *copy)
+{
+    sqlite3_backup_finish(TAKE(copy->backup));
+    sqlite3_close(TAKE(copy->to));
+}
+
+/* Whoever asked for the copy archives it, so it needs neither a journal nor a sync. */
+static bool begin_copy(struct store_file_copy *copy, sqlite3 *db, const char *path)
+{
+    unlink(path);
+    return open_db(path, &copy->to, &copy->err) &&
+           store_file_run(copy->to, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", &copy->err) &&
+           ((copy->backup = sqlite3_backup_init(copy->to, "main", db, "main")) ||
+            store_file_error(copy->to, &copy->err));
+}
+
+bool store_file_copy_more(struct store_file_copy *copy, sqlite3 *db, const char *path)
+{
+    enum { PAGES_AT_ONCE = 1024 };
+    SCOPED(arena) arena = {0};
+    const char *target = arena_printf(&arena, "%s" STORE_COPY_SUFFIX, path);
+    if (copy->backup || begin_copy(copy, db, target)) {
+        int result = sqlite3_backup_step(copy->backup, PAGES_AT_ONCE);
+        if (result == SQLITE_OK)
+            return true;
+        if (result != SQLITE_DONE)
+            error_set(&copy->err, result == SQLITE_FULL ? ERR_FULL : ERR_SYSTEM, "%s",
+                      sqlite3_errstr(result));
+    }
+    store_file_copy_end(copy);
+    if (copy->err.code) {
+        error_prefix(&copy->err, "cannot write %s", target);
+        unlink(target);
+    }
+    return false;
+}

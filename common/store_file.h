@@ -18,6 +18,17 @@ const char *store_file_set_aside(struct arena *arena, const char *path);
 /* Has the next open treat the file as damaged. */
 void store_file_suspect(const char *path);
 
+/* {0} has not begun. */
+struct store_file_copy {
+    sqlite3 *to;
+    sqlite3_backup *backup;
+    struct error err;
+};
+
+/* Copies the next piece of the open file at `path`. False once the copy has ended, with .err if it failed. */
+bool store_file_copy_more(struct store_file_copy *copy, sqlite3 *db, const char *path);
+void store_file_copy_end(struct store_file_copy *copy);
+
 /* Always false, with SQLite's last error in *err. */
 bool store_file_error(sqlite3 *db, struct error *err);
 MUST_USE bool store_file_run(sqlite3 *db, const char *sql, struct error *err);

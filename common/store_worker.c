@@ -270,6 +270,21 @@ static void work(struct store_worker *worker, struct job *read, struct list *com
     uv_async_send(&worker->wake_loop);
 }
 
+/* Like work(), it is called with the lock. */
+static void copy_a_piece(struct store_worker *worker)
+{
+    struct job *job = worker->copying;
+    pthread_mutex_unlock(&worker->lock);
+    pthread_mutex_lock(&worker->db_lock);
+    bool has_more = store_file_copy_more(job->copy, worker->db, worker->path);
+    pthread_mutex_unlock(&worker->db_lock);
+    pthread_mutex_lock(&worker->lock);
+    if (has_more)
+        return;
+    list_append(&worker->finished, &TAKE(worker->copying)->node);
+    uv_async_send(&worker->wake_loop);
+}
+
 static void *serve(void *context)
 {
     struct store_worker *worker = context;
@@ -277,16 +292,23 @@ static void *serve(void *context)
     int64_t retry_at = 0;
     pthread_mutex_lock(&worker->lock);
     while (!worker->stopping || (worker->unfinished && !worker->health.trouble.code)) {
+        if (worker->copying)
+            copy_a_piece(worker);
         struct job *read = take_jobs(worker, &commits);
         int64_t shrink_at = worker->wasteful_since ? worker->wasteful_since + WASTE_GRACE_MS : INT64_MAX;
         int64_t due = read ? 0 : commits.first ? retry_at : shrink_at;
         if (due > clock_steady()) {
-            wait_until(worker, due);
+            if (!worker->copying && !worker->stopping)
+                wait_until(worker, due);
             continue;
         }
         work(worker, read, &commits);
         if (!read && commits.first)
             retry_at = clock_steady() + RETRY_MS;
+    }
+    if (worker->copying) {
+        store_file_copy_end(worker->copying->copy);
+        list_append(&worker->queued, &TAKE(worker->copying)->node);
     }
     while (commits.first)
         move_job(&commits, &worker->queued, LIST_HEAD_ITEM(&commits, job, node));
@@ -315,6 +337,17 @@ void store_worker_submit(struct store_worker *worker, struct job *job)
     worker->unfinished++;
     pthread_mutex_unlock(&worker->lock);
     pthread_cond_broadcast(&worker->changed);
+}
+
+bool store_worker_copy(struct store_worker *worker, struct job *job)
+{
+    pthread_mutex_lock(&worker->lock);
+    bool is_free = !worker->copying;
+    if (is_free)
+        worker->copying = job;
+    pthread_mutex_unlock(&worker->lock);
+    pthread_cond_broadcast(&worker->changed);
+    return is_free;
 }
 
 void store_worker_stop(struct store_worker *worker)

@@ -15,7 +15,7 @@ struct statement {
     struct argument arguments[];
 };
 
-/* A commit, or a read if it has .on_rows. */
+/* A commit, or a read if it has .on_rows, or a copy if it has .on_copied. */
 struct job {
     struct node node;
     struct arena arena;
@@ -24,8 +24,10 @@ struct job {
     uint64_t asked_ns;
     store_done_fn *on_done;
     store_rows_fn *on_rows;
+    store_copied_fn *on_copied;
     void *context;
     struct value rows;
+    struct store_file_copy *copy;
 };
 
 /* What the thread tells the loop. */
@@ -51,6 +53,7 @@ struct store_worker {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     struct list queued, finished;
+    struct job *copying;
     size_t unfinished;
     struct store_health health;
     bool stopping;
@@ -59,6 +62,7 @@ struct store_worker {
 /* Takes over .db, and signals .wake_loop whenever a job finishes or .health changes. */
 void store_worker_start(struct store_worker *worker);
 void store_worker_submit(struct store_worker *worker, struct job *job);
+bool store_worker_copy(struct store_worker *worker, struct job *job); /* false if one is under way */
 void store_worker_stop(struct store_worker *worker); /* after the queued jobs, unless they are failing */
 
 /* Runs a query on the calling thread. Damaged BLOBs are undefined. */

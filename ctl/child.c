@@ -41,6 +41,19 @@ bool child_check(struct arena *arena, const char *daemon, const char *config)
     return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
 }
 
+pid_t child_apply(const char *config, const char *file)
+{
+    pid_t pid = fork();
+    if (pid > 0)
+        return pid;
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        /* Without a file, the daemons have the defaults and not an installed Weir's settings. */
+        execl("/proc/self/exe", "weir", "apply", "--config", config ?: "/dev/null", "--", file, NULL);
+    }
+    log_fatal("cannot apply %s: %s", file, strerror(errno));
+}
+
 static _Noreturn void become_daemon(const struct child *child, pid_t supervisor)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);

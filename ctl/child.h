@@ -23,6 +23,9 @@ const char *child_find_program(struct arena *arena, const char *daemon);
 /* Runs the daemon with --check-config, and lets it say what is wrong. */
 bool child_check(struct arena *arena, const char *daemon, const char *config);
 
+/* Starts `weir apply` in a process of its own, which is killed when this one ends. */
+pid_t child_apply(const char *config, const char *file);
+
 /* The process is killed when this one ends. If its program cannot be run, it says so and exits. */
 void child_start(struct child *child);
 void child_became_ready(struct child *child);

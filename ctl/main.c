@@ -1,10 +1,16 @@
 #include <stdio.h>
 
 #include "common/bytes.h"
-#include "ctl/command.h"
+#include "ctl/types.h"
 
 static const struct command *const commands[] = {
-    &run_command, &settings_command, &keygen_command, &import_command, &health_command, NULL,
+    &run_command,      &status_command, &health_command,
+    &top_command,      &doctor_command, &list_command,
+    &show_command,     &create_command, &edit_command,
+    &delete_command,   &test_command,   &tail_command,
+    &replay_command,   &export_command, &apply_command,
+    &import_command,   &backup_command, &restore_command,
+    &settings_command, &keygen_command, NULL,
 };
 
 static void print_overview(FILE *out)
@@ -15,6 +21,16 @@ static void print_overview(FILE *out)
     fputs("\n  --help       Show this; after a command, show its arguments.\n"
           "  --version    Show the version.\n",
           out);
+}
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: weir %s %s\n\n%s\n\n", command->name, command->arguments, command->summary);
+    if (command->act)
+        job_print_options(command);
+    fputs(command->details, stdout);
+    if (bytes_start(bytes_of(command->arguments), BYTES("TYPE")))
+        types_print(command->name);
 }
 
 int command_misused(const struct command *command)
@@ -46,12 +62,11 @@ int main(int argc, char **argv)
     if (was_given(argv, "--version")) {
         puts("weir " WEIR_VERSION);
     } else if (help && command) {
-        printf("Usage: weir %s %s\n\n%s\n\n%s", command->name, command->arguments, command->summary,
-               command->details);
+        print_help(command);
     } else if (help) {
         print_overview(stdout);
     } else if (command) {
-        return command->run(argc - 1, argv + 1);
+        return command->act ? job_run(command, argc - 1, argv + 1) : command->run(argc - 1, argv + 1);
     } else {
         if (argc > 1)
             fprintf(stderr, "weir: there is no command \"%s\"\n", argv[1]);

@@ -27,6 +27,8 @@ struct rest {
     CURL *handle;
     struct curl_slist *headers;
     struct buffer received;
+    struct rest_watcher *watcher;
+    long patience_ms;
     char trouble[CURL_ERROR_SIZE];
 };
 
@@ -88,6 +90,13 @@ static size_t on_received(char *data, size_t size, size_t count, void *received)
     return size * count;
 }
 
+static int on_progress(void *context, curl_off_t down, curl_off_t down_now, curl_off_t up, curl_off_t up_now)
+{
+    (void)down, (void)down_now, (void)up, (void)up_now;
+    struct rest *rest = context;
+    return rest->watcher && !rest->watcher->look(rest->watcher, &rest->received);
+}
+
 static void set_up(struct rest *rest, struct bytes key, const char *ca_file)
 {
     rest->headers = curl.slist_append(NULL, "Content-Type: application/json");
@@ -100,6 +109,9 @@ static void set_up(struct rest *rest, struct bytes key, const char *ca_file)
     curl.easy_setopt(rest->handle, CURLOPT_WRITEFUNCTION, on_received);
     curl.easy_setopt(rest->handle, CURLOPT_WRITEDATA, &rest->received);
     curl.easy_setopt(rest->handle, CURLOPT_ERRORBUFFER, rest->trouble);
+    curl.easy_setopt(rest->handle, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl.easy_setopt(rest->handle, CURLOPT_XFERINFODATA, rest);
+    curl.easy_setopt(rest->handle, CURLOPT_NOPROGRESS, 0L);
     if (ca_file)
         curl.easy_setopt(rest->handle, CURLOPT_CAINFO, ca_file);
 }
@@ -122,7 +134,8 @@ struct rest *rest_open(const struct rest_options *options, struct error *err)
         return NULL;
     }
     set_up(rest, key, options->ca_file ?: settings->listeners.api.cert_file);
-    curl.easy_setopt(rest->handle, CURLOPT_TIMEOUT_MS, (long)(options->patience_ms ?: ANSWER_MS));
+    rest->patience_ms = (long)(options->patience_ms ?: ANSWER_MS);
+    curl.easy_setopt(rest->handle, CURLOPT_TIMEOUT_MS, rest->patience_ms);
     /* A certificate does not name loopback. That it is the settings' own is proof enough. */
     if (!options->url && !options->ca_file)
         curl.easy_setopt(rest->handle, CURLOPT_SSL_VERIFYHOST, 0L);
@@ -149,19 +162,20 @@ static bool read_answer(struct rest *rest, struct arena *arena, struct value *an
     const char *type = NULL;
     curl.easy_getinfo(rest->handle, CURLINFO_CONTENT_TYPE, &type);
     bool is_text = bytes_start(bytes_of(type), BYTES("text/plain"));
+    bool is_empty = status == 204 || bytes_start(bytes_of(type), BYTES("text/event-stream"));
     *answer = is_text ? value_string(arena_copy(arena, buffer_bytes(&rest->received))) : UNDEFINED;
-    if (status != 204 && !is_text && !json_parse(arena, buffer_bytes(&rest->received), answer, err))
+    if (!is_empty && !is_text && !json_parse(arena, buffer_bytes(&rest->received), answer, err))
         return error_set(err, ERR_INVALID, "%s answered %ld without JSON; is it Weir's API?", rest->url,
                          status);
     struct bytes message = value_bytes(is_text ? *answer : value_get(*answer, "message"));
     if (!message.data)
         message = value_bytes(value_get(*answer, "error"));
-    return status / 100 == 2 ||
-           error_set(err, ERR_INVALID, "%s answered %ld: %.*s", rest->url, status, SHOW(message));
+    return status / 100 == 2 || error_set(err, status == 401 || status == 403 ? ERR_DENIED : ERR_INVALID,
+                                          "%s answered %ld: %.*s", rest->url, status, SHOW(message));
 }
 
-static bool call(struct rest *rest, const char *method, const char *path, struct value body,
-                 struct arena *arena, struct value *answer, struct error *err)
+bool rest_call(struct rest *rest, const char *method, const char *path, struct value body,
+               struct arena *arena, struct value *answer, struct error *err)
 {
     buffer_clear(&rest->received);
     curl.easy_setopt(rest->handle, CURLOPT_URL, arena_printf(arena, "%s%s", rest->url, path));
@@ -178,12 +192,19 @@ static bool call(struct rest *rest, const char *method, const char *path, struct
 bool rest_get(struct rest *rest, const char *path, struct arena *arena, struct value *answer,
               struct error *err)
 {
-    return call(rest, "GET", path, UNDEFINED, arena, answer, err);
+    return rest_call(rest, "GET", path, UNDEFINED, arena, answer, err);
 }
 
 bool rest_send(struct rest *rest, const char *method, const char *path, struct value body, struct error *err)
 {
     SCOPED(arena) arena = {0};
     struct value answer;
-    return call(rest, method, path, body, &arena, &answer, err);
+    return rest_call(rest, method, path, body, &arena, &answer, err);
+}
+
+void rest_watch(struct rest *rest, struct rest_watcher *watcher)
+{
+    rest->watcher = watcher;
+    curl.easy_setopt(rest->handle, CURLOPT_TIMEOUT_MS,
+                     watcher && watcher->is_endless ? 0L : rest->patience_ms);
 }

@@ -3,6 +3,7 @@
 
 #include <getopt.h>
 
+#include "common/buffer.h"
 #include "common/error.h"
 #include "common/value.h"
 
@@ -42,3 +43,14 @@ MUST_USE bool rest_get(struct rest *rest, const char *path, struct arena *arena,
                        struct error *err);
 MUST_USE bool rest_send(struct rest *rest, const char *method, const char *path, struct value body,
                         struct error *err);
+/* Any method, with its answer: a string if that is plain text. A key that is refused gives ERR_DENIED. */
+MUST_USE bool rest_call(struct rest *rest, const char *method, const char *path, struct value body,
+                        struct arena *arena, struct value *answer, struct error *err);
+
+struct rest_watcher {
+    /* Called as an answer comes in, and each second. It may take from `received`. False ends the call. */
+    bool (*look)(struct rest_watcher *watcher, struct buffer *received);
+    bool is_endless; /* the answer may take any time */
+};
+
+void rest_watch(struct rest *rest, struct rest_watcher *watcher); /* for the calls from now on; may be NULL */

@@ -32,6 +32,8 @@ struct supervisor {
     VECTOR(struct child) children;
     int signals, notices;
     bool announced, stopping;
+    const char *config, *to_apply;
+    pid_t applier; /* 0 unless the file is being applied */
     int exit_status;
 };
 
@@ -115,6 +117,20 @@ static void handle_end(struct supervisor *supervisor, struct child *child, int s
     child_ended(child);
 }
 
+static void handle_applied(struct supervisor *supervisor, int status)
+{
+    supervisor->applier = 0;
+    if (supervisor->stopping)
+        return;
+    if (status == 0) {
+        log_info("applied %s", supervisor->to_apply);
+        return;
+    }
+    log_error("%s could not be applied, so Weir stops", supervisor->to_apply);
+    supervisor->stopping = true;
+    supervisor->exit_status = EXIT_FAILURE;
+}
+
 static void pass_on_hangup(struct supervisor *supervisor)
 {
     VECTOR_EACH(child, &supervisor->children)
@@ -141,6 +157,8 @@ static void wait_for_news(struct supervisor *supervisor, int64_t deadline)
         struct child *child = find_child(supervisor, pid);
         if (child)
             handle_end(supervisor, child, status);
+        else if (pid == supervisor->applier)
+            handle_applied(supervisor, status);
     }
 }
 
@@ -162,9 +180,12 @@ static void announce_when_ready(struct supervisor *supervisor)
     VECTOR_EACH(child, &supervisor->children)
         if (!child->ready)
             return;
-    if (!supervisor->announced)
-        log_info("Weir " WEIR_VERSION " is running");
+    if (supervisor->announced)
+        return;
+    log_info("Weir " WEIR_VERSION " is running");
     supervisor->announced = true;
+    if (supervisor->to_apply)
+        supervisor->applier = child_apply(supervisor->config, supervisor->to_apply);
 }
 
 /* Returns whether any process of the daemon is left. Signal 0 only asks. */
@@ -190,9 +211,10 @@ static void stop_daemon(struct supervisor *supervisor, const char *daemon)
         wait_for_news(supervisor, INT64_MAX);
 }
 
-int supervise(struct arena *arena, const char *config, int64_t workers)
+int supervise(struct arena *arena, const char *config, int64_t workers, const char *to_apply)
 {
-    struct supervisor supervisor = {.signals = open_signals(), .notices = open_notices()};
+    struct supervisor supervisor = {
+        .signals = open_signals(), .notices = open_notices(), .config = config, .to_apply = to_apply};
     for (const struct daemon_row *row = daemons; row < daemons + ARRAY_LEN(daemons); row++) {
         struct child child = {.daemon = row->name,
                               .config = config,

@@ -3,5 +3,5 @@
 
 #include "common/arena.h"
 
-/* Returns an exit status once every daemon has ended. `config` may be NULL. */
-int supervise(struct arena *arena, const char *config, int64_t workers);
+/* Returns an exit status once every daemon has ended. `config` and `to_apply`, a file, may be NULL. */
+int supervise(struct arena *arena, const char *config, int64_t workers, const char *to_apply);

@@ -15,11 +15,13 @@
 #include "mqttd/feed/republish.h"
 #include "mqttd/feed/rules.h"
 #include "mqttd/feed/sources.h"
+#include "mqttd/feed/spool.h"
 #include "mqttd/figures.h"
 #include "mqttd/journal.h"
 
 static struct link *control_link;
 static struct peer *ruled;
+static struct peer *backer; /* for whose backup the feed is held */
 
 static const struct copy {
     const char *name;
@@ -126,8 +128,33 @@ static void report_peers_alarm(void *context, struct call *call, struct value al
     call_reply(call, UNDEFINED);
 }
 
+static void hold_feed_for(struct peer *peer)
+{
+    backer = peer;
+    spool_hold(peer);
+    journal_ask();
+}
+
+static void hold_for_backup(void *context, struct call *call, struct value arguments)
+{
+    (void)context;
+    hold_feed_for(value_is_true(value_get(arguments, "hold")) ? call_peer(call) : NULL);
+    call_reply(call, UNDEFINED);
+}
+
+static void copy_store(void *context, struct call *call, struct value arguments)
+{
+    (void)context, (void)arguments;
+    if (backer == call_peer(call))
+        store_copy(journal_store(), call_finish, call);
+    else
+        call_refuse(call, ERR_UNAVAILABLE, "mqttd was away during the backup; try again");
+}
+
 static const struct method methods[] = {
     {"alarms.report", report_peers_alarm},
+    {"backup.copy", copy_store},
+    {"backup.hold", hold_for_backup},
     {"catalog.apply", apply_catalog},
     {"catalog.snapshot", snapshot_catalog},
     {"clients.ids", admin_list_client_ids},
@@ -170,6 +197,8 @@ static void peer_up(void *context, struct peer *peer)
 static void peer_down(void *context, struct peer *peer)
 {
     (void)context;
+    if (peer == backer)
+        hold_feed_for(NULL);
     if (peer != ruled)
         return;
     ruled = NULL;

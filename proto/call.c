@@ -97,7 +97,7 @@ static void forget_alarms(void *context, struct call *call, struct value argumen
     call_reply(call, UNDEFINED);
 }
 
-static const struct method *find_method(const struct method *methods, struct bytes name)
+const struct method *method_find(const struct method *methods, struct bytes name)
 {
     for (; methods && methods->name; methods++)
         if (bytes_is(name, methods->name))
@@ -117,7 +117,7 @@ bool calls_take_call(struct session *session, const struct link_options *options
     struct value arguments;
     bool readable = value_unpack(&call->arena, arena_copy(&call->arena, record->arguments), &arguments);
     const struct method *method =
-        find_method(options->methods, record->method) ?: find_method(everywhere, record->method);
+        method_find(options->methods, record->method) ?: method_find(everywhere, record->method);
     if (readable && method && !session->peer.remote)
         method->run(options->context, call, arguments);
     else
@@ -174,4 +174,9 @@ void call_relay(void *call, struct value result, const struct error *err)
         call_fail(call, err);
     else
         call_reply(call, result);
+}
+
+void call_finish(void *call, const struct error *err)
+{
+    call_relay(call, UNDEFINED, err);
 }

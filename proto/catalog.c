@@ -13,7 +13,8 @@ struct catalog {
     void *context;
     struct map by_key;
     struct list objects;
-    uint64_t digest; /* the sum of its objects' hashes */
+    uint64_t digest;           /* the sum of its objects' hashes */
+    struct value before_trial; /* a snapshot; undefined unless a trial is under way */
 };
 
 static struct bytes join_key(struct buffer *joined, struct object_key key)
@@ -116,14 +117,8 @@ struct value object_value(const struct object *object, struct arena *arena)
     return json_parse(arena, object->doc, &doc, &ignored) ? doc : UNDEFINED;
 }
 
-void catalog_put(struct catalog *catalog, struct object_key key, struct bytes doc)
+static void write_object(struct catalog *catalog, struct object_key key, struct bytes doc)
 {
-    struct object *object = catalog_find(catalog, key);
-    if (object ? doc.data && bytes_equal(doc, object->doc) : !doc.data)
-        return;
-    if (!object)
-        object = add_object(catalog, key);
-    key = object->key;
     struct bytes name = bytes_of(catalog->name);
     if (doc.data)
         store_write(
@@ -133,6 +128,17 @@ void catalog_put(struct catalog *catalog, struct object_key key, struct bytes do
         store_write(catalog->store,
                     "DELETE FROM objects WHERE catalog = ? AND kind = ? AND tenant = ? AND id = ?",
                     SQL_TEXT(name), SQL_TEXT(key.kind), SQL_TEXT(key.tenant), SQL_TEXT(key.id));
+}
+
+void catalog_put(struct catalog *catalog, struct object_key key, struct bytes doc)
+{
+    struct object *object = catalog_find(catalog, key);
+    if (object ? doc.data && bytes_equal(doc, object->doc) : !doc.data)
+        return;
+    if (!object)
+        object = add_object(catalog, key);
+    if (!value_is_set(catalog->before_trial))
+        write_object(catalog, object->key, doc);
     set_doc(catalog, object, doc);
     if (!doc.data) {
         map_remove(&catalog->by_key, &object->lookup);
@@ -188,4 +194,20 @@ void catalog_apply(struct catalog *catalog, struct value change)
         remove_all_but(catalog, items);
     EACH_ITEM(item, items)
         catalog_put(catalog, catalog_item_key(*item), value_bytes(value_get(*item, "doc")));
+}
+
+void catalog_begin_trial(struct catalog *catalog, struct arena *arena)
+{
+    catalog->before_trial = value_copy(arena, catalog_snapshot(catalog, arena));
+}
+
+void catalog_end_trial(struct catalog *catalog)
+{
+    catalog_apply(catalog, catalog->before_trial);
+    EACH_ITEM(item, value_get(catalog->before_trial, "objects")) { /* into their old order */
+        struct object *object = catalog_find(catalog, catalog_item_key(*item));
+        list_remove(&catalog->objects, &object->node);
+        list_append(&catalog->objects, &object->node);
+    }
+    catalog->before_trial = UNDEFINED;
 }

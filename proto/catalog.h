@@ -55,3 +55,7 @@ struct value catalog_snapshot(const struct catalog *catalog, struct arena *arena
 /* ERR_CONFLICT if the change was made for another copy; the sender then sends a snapshot. */
 MUST_USE bool catalog_check_base(const struct catalog *catalog, struct value change, struct error *err);
 void catalog_apply(struct catalog *catalog, struct value change);
+
+/* Changes between these two reach memory alone, and the second takes them back. The arena must last. */
+void catalog_begin_trial(struct catalog *catalog, struct arena *arena);
+void catalog_end_trial(struct catalog *catalog);

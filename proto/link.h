@@ -29,6 +29,8 @@ struct method {
     void (*run)(void *context, struct call *call, struct value arguments);
 };
 
+const struct method *method_find(const struct method *methods, struct bytes name); /* or NULL */
+
 struct link_options {
     enum role role; /* of this daemon */
     const char *name;
@@ -71,5 +73,6 @@ struct peer *call_peer(struct call *call);   /* NULL once the caller is gone; an
 void call_reply(struct call *call, struct value result);
 void call_fail(struct call *call, const struct error *err);
 void call_refuse(struct call *call, enum error_code code, const char *format, ...) PRINTF(3);
+void call_finish(void *call, const struct error *err); /* fails it, or with NULL replies with nothing */
 /* A reply_fn whose context is a call: passes another daemon's answer on. */
 void call_relay(void *call, struct value result, const struct error *err);

@@ -141,7 +141,17 @@ static void reset_action(void *context, struct call *call, struct value argument
     call_reply(call, UNDEFINED);
 }
 
+static void copy_store(void *context, struct call *call, struct value arguments)
+{
+    (void)context, (void)arguments;
+    store_copy(checkpoint_store(), call_finish, call);
+}
+
+static void rehearse(void *context, struct call *call, struct value arguments);
+
 static const struct method methods[] = {
+    {"backup.copy", copy_store},
+    {"rehearse", rehearse},
     {"status", status},
     {"figures", figures_report},
     {"catalog.apply", apply_change},
@@ -186,6 +196,23 @@ static const struct method methods[] = {
     {"dead_letters.delete", dead_letters_delete},
     {0},
 };
+
+/* Runs a check with definitions in force that the catalog does not hold yet. */
+static void rehearse(void *context, struct call *call, struct value arguments)
+{
+    SCOPED(arena) arena = {0}; /* the call's own ends with the answer */
+    struct bytes name = value_bytes(value_get(arguments, "method"));
+    const struct method *method = method_find(methods, name);
+    struct rehearsal rehearsal;
+    struct error err;
+    if (rehearsal_begin(&rehearsal, &arena, value_copy(&arena, value_get(arguments, "definitions")), &err))
+        call_fail(call, &err);
+    else if (method)
+        method->run(context, call, value_get(arguments, "arguments"));
+    else
+        call_refuse(call, ERR_DENIED, "ruled does not take the call %.*s", SHOW(name));
+    rehearsal_end(&rehearsal);
+}
 
 static void on_up(void *context, struct peer *peer)
 {

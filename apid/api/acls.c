@@ -16,9 +16,9 @@ static bool check_rules(struct request *request, struct value rules)
     return access_rules_load(&request->arena, rules, &loaded, &request->err);
 }
 
-static void stage_last(struct arena *arena, struct bytes tenant, struct value whom, struct value rule)
+static void stage_at(struct arena *arena, struct bytes tenant, int64_t order, struct value whom,
+                     struct value rule)
 {
-    int64_t order = config_next_order();
     struct value doc = OBJECT(arena, {"order", value_int(order)}, {"rules", value_array(&rule, 1)});
     config_stage_in(tenant, OBJECT_ACL, bytes_of(arena_printf(arena, "rule:%" PRId64, order)),
                     with_members(arena, doc, whom));
@@ -43,24 +43,36 @@ static int compare_entries(const void *a, const void *b)
     return first->order < second->order ? -1 : 1;
 }
 
-/* Those of the query's tenant, in the order in which they are tried. */
+/* In the order in which they are tried. */
+static struct entries entries_of(struct arena *arena, struct bytes tenant)
+{
+    size_t count = 0;
+    CONFIG_EACH(object, OBJECT_ACL)
+        count++;
+    struct entries entries = {arena_alloc(arena, count * sizeof(struct entry))};
+    CONFIG_EACH(object, OBJECT_ACL) {
+        if (!bytes_equal(object->key.tenant, tenant))
+            continue;
+        struct value doc = object_value(object, arena);
+        entries.items[entries.count++] = (struct entry){object, doc, value_get(doc, "order").integer};
+    }
+    qsort(entries.items, entries.count, sizeof(struct entry), compare_entries);
+    return entries;
+}
+
+/* Those of the query's tenant. */
 static bool read_entries(struct request *request, struct entries *entries)
 {
     struct bytes tenant;
     if (!tenant_of_query(request, &tenant))
         return false;
-    size_t count = 0;
-    CONFIG_EACH(object, OBJECT_ACL)
-        count++;
-    *entries = (struct entries){arena_alloc(&request->arena, count * sizeof(struct entry))};
-    CONFIG_EACH(object, OBJECT_ACL) {
-        if (!bytes_equal(object->key.tenant, tenant))
-            continue;
-        struct value doc = object_value(object, &request->arena);
-        entries->items[entries->count++] = (struct entry){object, doc, value_get(doc, "order").integer};
-    }
-    qsort(entries->items, entries->count, sizeof(struct entry), compare_entries);
+    *entries = entries_of(&request->arena, tenant);
     return true;
+}
+
+static bool is_own_list(const struct entry *entry)
+{
+    return entry->order < 0;
 }
 
 static void restage(const struct object *object, struct value doc)
@@ -93,12 +105,11 @@ static bool reply_created(struct request *request)
     return reply(request, 201, request->body);
 }
 
-bool acls_v1_create(struct request *request)
+static bool stage_v1(struct request *request, struct bytes tenant, int64_t order, struct value body)
 {
     struct arena *arena = &request->arena;
     struct v1_rule given = {0};
-    struct bytes tenant;
-    if (!tenant_of_query(request, &tenant) || !request_load(request, acl_v1_fields, request->body, &given))
+    if (!request_load(request, acl_v1_fields, body, &given))
         return false;
     if (given.username && given.anonymous)
         return error_set(&request->err, ERR_INVALID, "give only one of username and anonymous");
@@ -115,8 +126,16 @@ bool acls_v1_create(struct request *request)
                                 strcmp(clients, "*") ? value_text(clients) : UNDEFINED},
                                {"username", value_text(given.username)},
                                {"anonymous", given.anonymous ? value_bool(true) : UNDEFINED});
-    stage_last(arena, tenant, whom, rule);
-    return config_commit(request, reply_created);
+    stage_at(arena, tenant, order, whom, rule);
+    return true;
+}
+
+bool acls_v1_create(struct request *request)
+{
+    struct bytes tenant;
+    return tenant_of_query(request, &tenant) &&
+           stage_v1(request, tenant, config_next_order(), request->body) &&
+           config_commit(request, reply_created);
 }
 
 static struct value show_v1(struct arena *arena, struct value doc, struct value rule)
@@ -154,7 +173,8 @@ static bool delete_rule(struct request *request, const struct entry *entry, cons
     return config_commit(request, reply_no_content);
 }
 
-bool acls_v1_delete(struct request *request)
+static bool with_rule_of_path(struct request *request,
+                              bool (*act)(struct request *, const struct entry *, const struct value *rule))
 {
     struct entries entries;
     struct value index;
@@ -165,9 +185,68 @@ bool acls_v1_delete(struct request *request)
     for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++)
         EACH_ITEM(rule, value_get(entry->doc, "rules"))
             if (ahead-- == 0)
-                return delete_rule(request, entry, rule);
+                return act(request, entry, rule);
     return error_set(&request->err, ERR_NOT_FOUND, "there is no access rule at index %s",
                      request_id(request).data);
+}
+
+bool acls_v1_delete(struct request *request)
+{
+    return with_rule_of_path(request, delete_rule);
+}
+
+static bool reply_replaced(struct request *request)
+{
+    return reply(request, 200, request->body);
+}
+
+static bool replace_rule(struct request *request, const struct entry *entry, const struct value *rule)
+{
+    (void)rule;
+    if (is_own_list(entry))
+        return error_set(&request->err, ERR_INVALID,
+                         "it is in the list of %s; replace that list under /api/v5/authorization",
+                         entry->object->key.id.data);
+    return stage_v1(request, entry->object->key.tenant, entry->order, request->body) &&
+           config_commit(request, reply_replaced);
+}
+
+bool acls_v1_replace(struct request *request)
+{
+    return with_rule_of_path(request, replace_rule);
+}
+
+struct value acls_ordered(struct arena *arena, struct bytes tenant)
+{
+    struct entries entries = entries_of(arena, tenant);
+    struct builder rules = builder_array(arena);
+    for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+        EACH_ITEM(rule, is_own_list(entry) ? UNDEFINED : value_get(entry->doc, "rules"))
+            builder_add(&rules, show_v1(arena, entry->doc, *rule));
+    return rules.value;
+}
+
+bool acls_put_ordered(struct request *request)
+{
+    struct ordered {
+        const char *tenant;
+        struct value rules;
+    } given = {0};
+    static const struct field fields[] = {
+        FIELD(ordered, tenant, .check = tenant_check), FIELD(ordered, rules, .required = true), {0}};
+    if (!request_load(request, fields, request->body, &given))
+        return false;
+    if (given.rules.type != VALUE_ARRAY)
+        return error_set(&request->err, ERR_INVALID, "rules: expected an array");
+    struct bytes tenant = tenant_key(bytes_of(given.tenant));
+    struct entries entries = entries_of(&request->arena, tenant);
+    for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+        if (!is_own_list(entry))
+            restage(entry->object, UNDEFINED);
+    EACH_ITEM(rule, given.rules)
+        if (!stage_v1(request, tenant, config_next_order(), *rule))
+            return error_prefix(&request->err, "rules[%td]", rule - given.rules.items);
+    return config_commit(request, reply_no_content);
 }
 
 /* It has `order` and `rules`, and names nobody. */
@@ -227,7 +306,7 @@ bool acls_general_append(struct request *request)
         !check_rules(request, given.rules))
         return false;
     EACH_ITEM(rule, given.rules)
-        stage_last(&request->arena, tenant, UNDEFINED, *rule);
+        stage_at(&request->arena, tenant, config_next_order(), UNDEFINED, *rule);
     return config_commit(request, reply_no_content);
 }
 

@@ -7,12 +7,15 @@
 #define V1_TIER "community"
 
 /* acls.c: the `lists` are those of one user or one client id, by the route's pattern */
-handler_fn acls_v1_list, acls_v1_create, acls_v1_delete, acls_clear, acls_general_read, acls_general_append,
-    acls_general_clear, acls_lists_list, acls_lists_create, acls_lists_read, acls_lists_replace,
-    acls_lists_delete;
+handler_fn acls_v1_list, acls_v1_create, acls_v1_replace, acls_v1_delete, acls_clear, acls_general_read,
+    acls_general_append, acls_general_clear, acls_lists_list, acls_lists_create, acls_lists_read,
+    acls_lists_replace, acls_lists_delete;
 
 /* alarms.c */
 handler_fn alarms_list, alarms_forget;
+
+/* backup.c */
+handler_fn backup_start, backup_read;
 
 /* clients.c */
 handler_fn clients_list, clients_v1_list, clients_read, clients_kick, clients_kick_many,
@@ -81,3 +84,9 @@ extern const struct field acl_client_fields[], acl_client_filter_fields[], acl_g
     rule_v1_fields[], rule_v5_fields[], sample_fields[], schema_fields[], sql_trial_fields[],
     stored_trial_fields[], subscribe_fields[], subscription_filter_fields[], tenant_config_fields[],
     tenant_cursor_fields[], unsubscribe_fields[], user_filter_fields[], user_v1_fields[], user_v5_fields[];
+
+/* Steps of an apply, each beside the routes of its kind. The body is an item of an export. */
+handler_fn acls_put_ordered, keys_put, rules_put;
+bool tenants_create_then(struct request *request, handler_fn *then);
+/* A tenant's access rules that are in no client's or user's own list, in order and as v1 shows them. */
+struct value acls_ordered(struct arena *arena, struct bytes tenant);

@@ -7,7 +7,7 @@
 
 #define NEVER "infinity"
 
-enum { KEY_ID_BYTES = 8 };
+enum { KEY_ID_BYTES = 8, SHORTEST_SECRET = 16 };
 
 struct key_draft {
     const char *name, *desc, *expired_at;
@@ -90,6 +90,32 @@ bool keys_create(struct request *request)
     struct value proof = OBJECT(arena, {"api_key", value_string(auth_random_text(arena, KEY_ID_BYTES))},
                                 {"hash", value_string(auth_hash(arena, secret))});
     return save(request, &draft, proof, value_string(secret));
+}
+
+bool keys_put(struct request *request)
+{
+    struct arena *arena = &request->arena;
+    struct key_draft draft = {0};
+    struct bytes secret = value_bytes(value_get(request->body, "secret"));
+    struct bytes id = value_bytes(value_get(request->body, "api_key"));
+    if (!request_load(request, key_fields,
+                      without_members(arena, request->body, CHOICES("secret", "api_key")), &draft))
+        return false;
+    if ((secret.data && secret.len < SHORTEST_SECRET) || bytes_contain(secret, BYTES(":")) ||
+        bytes_contain(id, BYTES(":")))
+        return error_set(&request->err, ERR_INVALID,
+                         "secret: needs at least %d characters, and neither it nor api_key may hold a colon",
+                         SHORTEST_SECRET);
+    const struct object *stored = config_find(OBJECT_KEY, bytes_of(draft.name));
+    struct value doc = stored ? object_value(stored, arena) : UNDEFINED;
+    if (id.len || !stored)
+        doc = value_with(arena, doc, "api_key",
+                         value_string(id.len ? id : auth_random_text(arena, KEY_ID_BYTES)));
+    if (secret.len || !stored)
+        doc = value_with(
+            arena, doc, "hash",
+            value_string(auth_hash(arena, secret.len ? secret : auth_random_text(arena, AUTH_SECRET_BYTES))));
+    return save(request, &draft, doc, UNDEFINED);
 }
 
 static bool find_key(struct request *request, struct value *doc)

@@ -99,6 +99,23 @@ bool rules_update(struct request *request)
     return rule_save(request, &settings, 200, show);
 }
 
+bool rules_put(struct request *request)
+{
+    struct arena *arena = &request->arena;
+    struct rule_settings settings = {0};
+    struct value body = request->body;
+    bool passes_on = !value_is_set(value_get(body, "sql")) && value_is_set(value_get(body, "topic_filter"));
+    if (!load_settings(request, passes_on ? value_with(arena, body, "sql", implied_sql(arena, body)) : body,
+                       &settings))
+        return false;
+    const struct object *old = tenant_search(OBJECT_RULE, bytes_of(settings.id));
+    if (old && is_stream_rule(object_value(old, arena)))
+        return error_set(&request->err, ERR_EXISTS, "id: a stream rule has it already");
+    if (passes_on)
+        settings.sql = NULL;
+    return rule_save(request, &settings, 200, show);
+}
+
 bool rules_delete(struct request *request)
 {
     struct value doc;

@@ -18,7 +18,7 @@ static bool check_new_name(struct bytes name, struct error *err)
     return config_check_id(name, err) || error_prefix(err, "a tenant's name");
 }
 
-bool tenants_create(struct request *request)
+bool tenants_create_then(struct request *request, handler_fn *then)
 {
     struct bytes name = request_id(request);
     struct error unknown;
@@ -29,7 +29,12 @@ bool tenants_create(struct request *request)
     if (tenant_count() >= MAX_TENANTS)
         return error_set(&request->err, ERR_INVALID, "there can be at most %d tenants", MAX_TENANTS);
     config_stage(OBJECT_TENANT, name, value_object(NULL, 0));
-    return config_commit(request, reply_no_content);
+    return config_commit(request, then);
+}
+
+bool tenants_create(struct request *request)
+{
+    return tenants_create_then(request, reply_no_content);
 }
 
 bool tenants_delete(struct request *request)

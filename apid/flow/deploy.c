@@ -120,8 +120,10 @@ static bool on_checked(struct request *request, struct value report)
     struct flow *draft = &deploy->draft;
     draft->report = value_with(arena, report, "from", UNDEFINED);
     struct value fault = value_get(report, "fault");
-    if (value_is_set(fault) || value_is_set(fault = names_check(arena, draft)) ||
-        value_is_set(fault = graph_check(arena, draft)))
+    /* An apply may bring flows that name each other, so it has each one's dry run once all are in place. */
+    bool is_early = request->is_on_trial && !deploy->dry_run;
+    if (value_is_set(fault) || (!is_early && (value_is_set(fault = names_check(arena, draft)) ||
+                                              value_is_set(fault = graph_check(arena, draft)))))
         return reply(request, 400, fault);
 
     bool approved = is_confirmed(draft, deploy->confirm);
@@ -164,7 +166,7 @@ bool flows_delete(struct request *request)
         return false;
     struct value flows = flows_using(&request->arena, "flow", id),
                  rules = uses_of(&request->arena, OBJECT_FLOW, id);
-    if (flows.len || rules.len)
+    if ((flows.len && !request->is_on_trial) || rules.len)
         return refuse_in_use(request, flows, rules);
     config_stage(OBJECT_FLOW, id, UNDEFINED);
     return config_commit(request, reply_no_content);

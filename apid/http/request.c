@@ -1,9 +1,9 @@
 #include "apid/http/request.h"
 
-#include "apid/http/json_fault.h"
 #include "common/clock.h"
 #include "common/encode.h"
 #include "common/json.h"
+#include "common/json_fault.h"
 
 static const struct {
     unsigned status;

@@ -22,6 +22,7 @@ struct request {
     const struct route *route;
     bool takes_repeats; /* a name that is repeated in the query gives an array */
     bool is_keyless;    /* it was let in only because its route is open */
+    bool is_on_trial;   /* it is one step of an apply; see config_begin_trial() */
     /* If not 0, the body is a string of up to this many bytes, and .headers is set. */
     size_t raw_limit;
     struct value headers;      /* an object, by names in lower case */

@@ -47,14 +47,22 @@ struct turn {
     handler_fn *next;
     struct builder staged[CATALOGS];
     bool committed;
+    bool is_on_trial;
+    uint32_t tried[CATALOGS]; /* how much of .staged the trial has applied */
+    size_t trial_changes;
+    struct builder trial_definitions; /* their documents, by id */
 };
 
 static struct turn *current;
 
+static struct catalog *catalog_at(enum catalog_id id)
+{
+    return id == OWN ? own_catalog : replicas[id].catalog;
+}
+
 static struct catalog *catalog_of(enum object_kind kind)
 {
-    enum catalog_id id = object_kinds[kind].catalog;
-    return id == OWN ? own_catalog : replicas[id].catalog;
+    return catalog_at(object_kinds[kind].catalog);
 }
 
 static struct object_key key_of(struct bytes tenant, enum object_kind kind, struct bytes id)
@@ -140,6 +148,11 @@ void config_close(void)
     }
     catalog_free(TAKE(own_catalog));
     store_free(TAKE(store));
+}
+
+struct store *config_store(void)
+{
+    return store;
 }
 
 void config_link_changed(enum role role)
@@ -286,10 +299,19 @@ static bool finish_turn(struct wait *wait)
     return run_next(wait);
 }
 
+/* Rows of a rule that ran before ruled had its action would be dead letters. */
+static void hold_rules_for_targets(void)
+{
+    replicas[TARGETS].follower = &replicas[RULES];
+    replicas[RULES].held = true;
+}
+
 static void on_committed(void *context)
 {
     struct turn *turn = context;
     turn->committed = true;
+    if (turn->trial_changes && turn->staged[TARGETS].value.len)
+        hold_rules_for_targets();
     for (enum catalog_id id = 0; id < OWN; id++)
         if (turn->staged[id].value.len)
             replica_committed(&replicas[id]);
@@ -319,8 +341,92 @@ static bool spares_imposed(struct error *err)
     return true;
 }
 
+bool config_is_imposed(enum object_kind kind, const struct object *object)
+{
+    enum catalog_id id = object_kinds[kind].catalog;
+    return id != OWN && replica_imposes(&replicas[id], object->key);
+}
+
+static bool all_are_settled(struct wait *wait)
+{
+    for (const struct replica *replica = replicas; replica < replicas + OWN; replica++)
+        if (!replica_is_settled(replica))
+            return refuse_for_absence(wait, replica);
+    return true;
+}
+
+static bool start_trial(struct wait *wait)
+{
+    current->is_on_trial = true;
+    current->trial_definitions = builder_object(&wait->request->arena);
+    for (enum catalog_id id = 0; id < CATALOGS; id++)
+        catalog_begin_trial(catalog_at(id), &wait->request->arena);
+    for (struct replica *replica = replicas; replica < replicas + OWN; replica++)
+        replica->busy = true; /* so that no daemon is sent what is on trial */
+    return run_next(wait);
+}
+
+bool config_begin_trial(handler_fn *then)
+{
+    current->next = then;
+    return wait_for(current, all_are_settled, start_trial, clock_steady() + PATIENCE_MS);
+}
+
+void config_end_trial(void)
+{
+    current->is_on_trial = false;
+    for (enum catalog_id id = 0; id < CATALOGS; id++)
+        catalog_end_trial(catalog_at(id));
+    for (struct replica *replica = replicas; replica < replicas + OWN; replica++)
+        replica_committed(replica);
+    wait_recheck();
+}
+
+bool config_is_on_trial(void)
+{
+    return current && current->is_on_trial;
+}
+
+size_t config_trial_changes(void)
+{
+    return current->trial_changes;
+}
+
+struct value config_trial_definitions(struct arena *arena, const char *text)
+{
+    struct builder mentioned = builder_object(arena);
+    EACH_MEMBER(each, current->trial_definitions.value)
+        if (strcasestr(text, value_get(each->value, "name").chars))
+            builder_append(&mentioned, each->key, OBJECT(arena, {"definition", each->value}));
+    return mentioned.value;
+}
+
+static void try_item(struct catalog *catalog, struct value item)
+{
+    struct object_key key = catalog_item_key(item);
+    struct bytes doc = value_bytes(value_get(item, "doc"));
+    const struct object *old = catalog_find(catalog, key);
+    current->trial_changes += !bytes_equal(doc, old ? old->doc : BYTES(""));
+    if (bytes_is(key.kind, object_kind_name(OBJECT_KEY))) /* it would let callers in, or keep them out */
+        return;
+    catalog_put(catalog, key, doc);
+    struct builder *definitions = &current->trial_definitions;
+    if (doc.data && bytes_is(key.kind, object_kind_name(OBJECT_DEFINITION)))
+        builder_put(definitions, key.id, object_value(catalog_find(catalog, key), definitions->arena));
+}
+
+static bool commit_on_trial(struct request *request, handler_fn *then)
+{
+    for (enum catalog_id id = 0; id < CATALOGS; id++)
+        while (current->tried[id] < current->staged[id].value.len)
+            try_item(catalog_at(id), current->staged[id].value.items[current->tried[id]++]);
+    return then(request);
+}
+
 bool config_commit(struct request *request, handler_fn *then)
 {
+    if (current->is_on_trial)
+        return commit_on_trial(request, then);
     current->next = then;
     return spares_imposed(&request->err) &&
            wait_for(current, holders_are_settled, commit_staged, request->arrived + PATIENCE_MS);
@@ -347,11 +453,8 @@ void config_impose(enum object_kind kind, struct bytes id, struct value doc)
         if (!stored || !bytes_equal(text, stored->doc))
             text = json_text(&arena, doc);
     }
-    /* Rows of a rule that ran before ruled had its action would be dead letters. */
-    if (kind == OBJECT_ACTION && text.data && !stored) {
-        replicas[TARGETS].follower = &replicas[RULES];
-        replicas[RULES].held = true;
-    }
+    if (kind == OBJECT_ACTION && text.data && !stored)
+        hold_rules_for_targets();
     replica_impose(&replicas[object_kinds[kind].catalog],
                    catalog_item(&arena, key_of(BYTES(""), kind, id), text));
 }

@@ -26,6 +26,7 @@ const char *object_kind_name(enum object_kind kind);
 
 MUST_USE bool config_open(const char *dir, struct error *err);
 void config_close(void);
+struct store *config_store(void);
 void config_link_changed(enum role role);
 bool config_is_in_step(enum role role);
 /* Whether its holder has committed every change to that kind; wait_recheck() is called when it has. */
@@ -55,6 +56,16 @@ void config_stage_in(struct bytes tenant, enum object_kind kind, struct bytes id
  * request is refused and nothing changes. */
 bool config_commit(struct request *request, handler_fn *then);
 
+/* A trial lets the request whose turn it is run other handlers, whose commits reach apid's memory alone.
+ * Its end takes them back and leaves them staged, so that one config_commit() makes all of them real. */
+bool config_begin_trial(handler_fn *then);
+void config_end_trial(void);
+bool config_is_on_trial(void);
+size_t config_trial_changes(void); /* how many objects its commits have altered so far */
+/* The definitions that it has altered and that `text` mentions, as the arguments of definition.check. */
+struct value config_trial_definitions(struct arena *arena, const char *text);
+
+bool config_is_imposed(enum object_kind kind, const struct object *object);
 /* For start-up, before the links: stores an object that the configuration file defines, or with an undefined
  * document removes it. Either way no request may change it. */
 void config_impose(enum object_kind kind, struct bytes id, struct value doc);

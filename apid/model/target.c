@@ -108,8 +108,7 @@ static const struct field *parameter_fields(enum object_kind kind, const struct 
     return kind == OBJECT_SOURCE ? type->source_fields : type->parameter_fields;
 }
 
-/* The table by which a body is masked. */
-static const struct field *secret_fields(struct arena *arena, enum object_kind kind, const struct kind *type)
+const struct field *target_secret_fields(struct arena *arena, enum object_kind kind, const struct kind *type)
 {
     if (!type || kind == OBJECT_CONNECTOR)
         return type ? type->connector_fields : NULL;
@@ -216,7 +215,7 @@ bool target_from_body(struct arena *arena, enum object_kind kind, struct value b
     out->id = id_of(arena, type, bytes_of(envelope.name));
     const struct object *stored = config_find(kind, out->id);
     struct value old = stored ? object_value(stored, arena) : UNDEFINED;
-    if (!unmask_secrets(arena, secret_fields(arena, kind, type), &body, value_get(old, "given"), err))
+    if (!unmask_secrets(arena, target_secret_fields(arena, kind, type), &body, value_get(old, "given"), err))
         return false;
 
     struct value rest = split_members(arena, body, envelope_fields).others;
@@ -277,7 +276,7 @@ struct value target_schema(struct arena *arena, enum object_kind kind, const str
 struct value target_show(struct arena *arena, enum object_kind kind, struct value doc)
 {
     const struct kind *type = kind_find(value_bytes(value_get(doc, "type")));
-    struct value view = mask_secrets(arena, secret_fields(arena, kind, type), value_get(doc, "given"));
+    struct value view = mask_secrets(arena, target_secret_fields(arena, kind, type), value_get(doc, "given"));
     return config_show_times(arena, value_with(arena, view, "enable", value_get(doc, "enable")), doc);
 }
 

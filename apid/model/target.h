@@ -36,6 +36,9 @@ MUST_USE bool target_check(struct arena *arena, enum object_kind kind, struct va
 /* The JSON Schema of a v5 body of that type. */
 struct value target_schema(struct arena *arena, enum object_kind kind, const struct kind *type);
 
+/* The table by which a body is masked. `type` may be NULL. */
+const struct field *target_secret_fields(struct arena *arena, enum object_kind kind, const struct kind *type);
+
 /* What the user gave, with its secrets masked. */
 struct value target_show(struct arena *arena, enum object_kind kind, struct value doc);
 

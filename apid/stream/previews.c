@@ -6,9 +6,10 @@
 #include "apid/stream/handlers.h"
 #include "common/clock.h"
 #include "common/encode.h"
+#include "common/topic.h"
 
 struct preview {
-    const char *id, *sql;
+    const char *id, *sql, *topic_filter;
     enum dialect dialect;
     struct value options, mocks, sink;
 };
@@ -18,6 +19,8 @@ const struct field preview_fields[] = {
     FIELD(preview, sql, .required = true, .doc = "A SELECT from streams and tables that exist."),
     FIELD(preview, dialect, .choices = dialect_names, .preset = "stream",
           .doc = "With another than stream, the SQL selects from topics, which are read live."),
+    FIELD(preview, topic_filter, .check = topic_check_filter,
+          .doc = "For topics: a filter that messages must match as well."),
     FIELD(preview, options, .doc = "As a rule's."),
     FIELD_AS(preview, mocks, "mockSource", .doc = "For each simulated stream: data, interval and loop."),
     FIELD_AS(preview, sink, "sinkProps", .doc = "How results are written, as by a sink."),
@@ -44,11 +47,13 @@ bool previews_create(struct request *request)
         (value_is_set(given.options) || value_is_set(given.mocks) || value_is_set(given.sink)))
         return error_set(&request->err, ERR_INVALID,
                          "options, mockSource, sinkProps: need the dialect stream");
+    if (given.dialect == DIALECT_STREAM && given.topic_filter)
+        return error_set(&request->err, ERR_INVALID, "topic_filter: needs the dialect payload or emqx");
     change_begin(request, NULL);
-    struct value rule =
-        OBJECT(arena, {"dialect", value_text(dialect_names[given.dialect])}, {"sql", value_text(given.sql)},
-               {"options", given.options}, {"started_at", value_int(clock_wall())},
-               {"streams", change_streams_mentioned(bytes_of(given.sql))});
+    struct value rule = OBJECT(
+        arena, {"dialect", value_text(dialect_names[given.dialect])}, {"sql", value_text(given.sql)},
+        {"topic_filter", value_text(given.topic_filter)}, {"options", given.options},
+        {"started_at", value_int(clock_wall())}, {"streams", change_streams_mentioned(bytes_of(given.sql))});
     return ask(request, ROLE_RULED, "preview.create",
                OBJECT(arena, {"id", value_text(given.id)}, {"rule", rule}, {"mocks", given.mocks},
                       {"sink", given.sink}),

@@ -195,8 +195,11 @@ static bool import_rule(struct request *request, const struct member *given)
 {
     struct bytes id = given->key;
     struct value body, doc;
-    if (!unquote(request, given->value, &body) ||
-        !stream_rule_from_body(request, with_defaults(&request->arena, body, false, "1s"), &id, &doc))
+    if (!unquote(request, given->value, &body))
+        return false;
+    if (!request->is_on_trial) /* what is applied is Weir's own form */
+        body = with_defaults(&request->arena, body, false, "1s");
+    if (!stream_rule_from_body(request, body, &id, &doc))
         return false;
     change_put(OBJECT_RULE, id, doc);
     return true;

@@ -15,6 +15,8 @@ struct span {
 
 static VECTOR(struct span) spans; /* oldest first; the last is this boot's */
 
+static bool held;
+
 static void add_span(uint64_t epoch, uint64_t start, uint64_t end)
 {
     VECTOR_ADD(&spans, (struct span){.epoch = epoch, .start = start, .end = end, .forgotten = start - 1});
@@ -79,11 +81,20 @@ uint64_t spool_forget(struct position position, bool and_older)
         uint64_t last = MIN(position.sequence, span->end);
         if (last <= span->forgotten)
             continue;
-        remove_range(span->start, last);
+        if (!held)
+            remove_range(span->start, last);
         count += last - span->forgotten;
         span->forgotten = last;
     }
     return count;
+}
+
+void spool_hold(bool is_held)
+{
+    VECTOR_EACH(span, &spans)
+        if (held && !is_held && span->forgotten >= span->start)
+            remove_range(span->start, span->forgotten);
+    held = is_held;
 }
 
 void spool_resume(struct bytes positions)

@@ -16,6 +16,9 @@ void spool_remove(const struct batch_record *batch);
 /* Up to a position; with `and_older`, earlier epochs too. Returns how many sequence numbers that covers. */
 uint64_t spool_forget(struct position position, bool and_older);
 
+/* While it is held, what is forgotten stays in the store, for a backup whose copy of ruled is older. */
+void spool_hold(bool is_held);
+
 /* Notes what ruled already has: an array of struct position. */
 void spool_resume(struct bytes positions);
 /* Moves *cursor past what ruled has, and returns the end of the run of wanted batches that follows. */

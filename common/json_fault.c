@@ -1,6 +1,5 @@
-#include "apid/http/json_fault.h"
+#include "common/json_fault.h"
 
-#include "apid/http/request.h"
 #include "common/json.h"
 
 /* Each skip_ function moves *rest past what it names, or stops at the fault and returns false. */
@@ -53,7 +52,7 @@ static bool skip_scalar(struct bytes *rest)
 
 static bool skip_value(struct bytes *rest, int depth)
 {
-    if (depth > REQUEST_MAX_DEPTH)
+    if (depth > VALUE_MAX_DEPTH)
         return false;
     bool is_object = skip_char(rest, '{');
     if (!is_object && !skip_char(rest, '['))
