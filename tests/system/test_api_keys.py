@@ -9,6 +9,8 @@ from support import wait_until
 from support.api import Api
 from support.contract import contract_of
 
+NOT_FOR_VIEWERS = "/api_key|/hooks/|/configuration|/backup"
+
 
 def all_routes(weir):
     return [(method, re.sub(r"\{\w+\}", "x", path)) for method, path in contract_of(weir.api_port).operations]
@@ -26,7 +28,7 @@ def status_of(api):
 def test_each_role_reaches_its_own_routes_and_no_other(weir):
     roles = {
         "administrator": lambda method, path: True,
-        "viewer": lambda method, path: method == "GET" and "/api_key" not in path and "/hooks/" not in path,
+        "viewer": lambda method, path: method == "GET" and not re.search(NOT_FOR_VIEWERS, path),
         "publisher": lambda method, path: path.startswith("/api/v5/publish") or "/hooks/" in path,
     }
     callers = [(role, new_key(weir, role, role=role), may, 403) for role, may in roles.items()]

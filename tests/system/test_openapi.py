@@ -78,6 +78,7 @@ def bodies(broker, url):
         f"{V5}/rule_test": {"sql": SQL, "dialect": "emqx", "context": SAMPLE},
         f"{V5}/rules/{{id}}/test": SAMPLE,
         f"{V5}/rule_engine": {},
+        f"{V5}/configuration": {"tenants": [{"name": "applied"}]},
         f"{V1}/flows/test": {"flow": "x", "msg": SAMPLE},
         f"{V1}/flows/{{id}}/debug/{{node}}": {"active": True},
         f"{V5}/connectors_probe": connector, f"{V5}/actions_probe": action, f"{V5}/sources_probe": source,
