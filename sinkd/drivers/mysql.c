@@ -124,6 +124,15 @@ static void add_literal(void *connection, struct buffer *out, size_t index, stru
     buffer_add_char(out, '\'');
 }
 
+/* As in an array, a fraction is a double, which the server rounds otherwise than a decimal. */
+static void add_literal_as_bound(void *connection, struct buffer *out, size_t index, struct value value)
+{
+    size_t start = out->len;
+    add_literal(connection, out, index, value);
+    if (value.type == VALUE_FLOAT && !strpbrk(buffer_text(out) + start, "eE"))
+        buffer_add(out, BYTES("e0"));
+}
+
 /* Numbers lie in the array itself, and strings by their addresses. */
 static MYSQL_BIND bind_array(const struct sql_request *request, size_t column, struct arena *arena)
 {
@@ -177,14 +186,17 @@ static bool send_arrays(struct link *link, struct sql_request *request, struct e
     return is_done;
 }
 
-/* How many of the first rows can go as arrays, in one packet. */
-static size_t count_for_arrays(const struct link *link, const struct sql_request *request)
+static bool takes_arrays(const struct link *link, const struct sql_request *request)
 {
     unsigned long offered = 0;
     mariadb_get_infov(link->connection, MARIADB_CONNECTION_EXTENDED_SERVER_CAPABILITIES, &offered);
-    if (!(offered & MARIADB_CLIENT_STMT_BULK_OPERATIONS >> 32) || !request->statement->table.len ||
-        request->database->kind == &doris_kind)
-        return 0;
+    return offered & MARIADB_CLIENT_STMT_BULK_OPERATIONS >> 32 && request->statement->table.len &&
+           request->database->kind != &doris_kind;
+}
+
+/* How many of the first rows can go as arrays, in one packet. */
+static size_t count_for_arrays(const struct link *link, const struct sql_request *request)
+{
     size_t width = request->statement->width, count = sql_count_alike(request, SIZE_MAX) * width, size = 0;
     for (size_t i = 0; i < count; i++)
         if ((size += request->values[i].len + PACKET_OVERHEAD) > link->largest_packet)
@@ -192,10 +204,29 @@ static size_t count_for_arrays(const struct link *link, const struct sql_request
     return count / width;
 }
 
+/* To compare "word" with a number MariaDB reads it as 0, changes that row, and only warns. */
+static bool check_comparisons(struct link *link, struct bytes statement, struct error *err)
+{
+    struct bytes verb = bytes_head(statement, strlen("update"));
+    if (!mysql_warning_count(link->connection) ||
+        !(bytes_is_nocase(verb, "update") || bytes_is_nocase(verb, "delete")))
+        return true;
+    SCOPED(arena) arena = {0};
+    struct sql_result warnings = sql_result_start(&arena, &mysql_dialect);
+    if (!query(link, BYTES("SHOW WARNINGS"), &warnings, err))
+        return false;
+    EACH_ITEM(warning, warnings.rows.value)
+        if (value_get(*warning, "Code").integer == ER_TRUNCATED_WRONG_VALUE &&
+            !bytes_is(value_bytes(value_get(*warning, "Level")), "Note"))
+            return error_set(err, SQL_BAD_ROW, "%.*s", SHOW(value_bytes(value_get(*warning, "Message"))));
+    return true;
+}
+
 static bool run(void *session, struct sql_request *request, struct error *err)
 {
     struct link *link = session;
-    size_t in_arrays = count_for_arrays(link, request);
+    bool is_plain = takes_arrays(link, request);
+    size_t in_arrays = is_plain ? count_for_arrays(link, request) : 0;
     if (in_arrays >= FEWEST_ROWS_IN_ARRAYS) {
         request->rows = in_arrays;
         return send_arrays(link, request, err);
@@ -204,7 +235,8 @@ static bool run(void *session, struct sql_request *request, struct error *err)
     size_t most_rows = request->rows;
     do {
         text.len = 0;
-        sql_write(&text, request, most_rows, MOST_STATEMENT_BYTES, add_literal, link->connection);
+        sql_write(&text, request, most_rows, MOST_STATEMENT_BYTES,
+                  is_plain ? add_literal_as_bound : add_literal, link->connection);
         most_rows = request->rows / 2;
     } while (text.len > link->largest_packet && most_rows);
     if (text.len > link->largest_packet)
@@ -212,7 +244,7 @@ static bool run(void *session, struct sql_request *request, struct error *err)
     if (!query(link, buffer_bytes(&text), request->found, err))
         return false;
     request->matched = (int64_t)mysql_affected_rows(link->connection);
-    return true;
+    return check_comparisons(link, buffer_bytes(&text), err);
 }
 
 static bool check(void *session, struct sql_request *request, struct error *err)

@@ -83,6 +83,7 @@ enum error_code sql_blame_state(const char *sqlstate)
         {"42701", SQL_BAD_COLUMN}, /* named twice */
         {"42703", SQL_BAD_COLUMN}, /* unknown */
         {"428C9", SQL_BAD_COLUMN}, /* generated */
+        {"42P10", SQL_BAD_COLUMN}, /* the same, in a COPY */
         {"42S22", SQL_BAD_COLUMN}, /* unknown, in ODBC and MySQL */
         {"45", SQL_BAD_ROW},       /* raised by a trigger, in MySQL */
         {"2F", SQL_UNSURE},        /* a function failed */

@@ -4,6 +4,7 @@ import json
 import pytest
 from conformance import AWKWARD, TOGETHER, rows, wait_stored
 from sql_suite import SqlConformance, Table, wait_count
+from support import wait_until
 from support.delivery import Pipeline, probe
 from support.mariadb import MariaDb
 
@@ -126,3 +127,23 @@ def test_no_name_that_a_row_brings_makes_the_others_wait(weir, subject):
     names = ["x" * 200, "🌡", "blank ", "a.b", "*"]
     Pipeline(weir, "mysql", subject.connector(), {"table": subject.name}).send(
         *({name: 1} for name in names), *rows([1])).wait_settled(1, failed=len(names))
+
+
+@pytest.mark.parametrize("index", ["", "UNIQUE"])
+def test_a_key_that_is_no_number_meets_no_row_of_a_numeric_column(weir, subject, index):
+    subject.types = f"bigint {index}", *subject.types[1:]
+    sink = subject.sink(weir, rowkindField="action", keyField="n")
+    sink.write(*rows(range(2)))
+    sink.send(*({"action": action, "n": key, "text": "changed"} for key in ("word", "1st")
+                for action in ("delete", "update", "upsert")), *rows([2]))
+    wait_until(lambda: rows([2])[0] in subject.stored())
+    assert subject.stored() == rows(range(3))
+    sink.dead_letters(6)
+
+
+def test_a_fraction_is_rounded_alike_alone_and_in_a_batch(weir, subject):
+    subject.create()
+    for size in 1, 100:
+        Pipeline(weir, "mysql", subject.connector(), {"table": subject.name}, f"by{size}", batch_size=size,
+                 batch_time="10s").send(*[{"n": 20.5, "text": 0.1}] * size).wait_settled(size)
+    assert subject.stored() == subject.stored()[:1] * 101 and subject.stored()[0]["text"] == "0.1"

@@ -230,3 +230,9 @@ def test_a_batch_that_takes_longer_than_the_timeout_is_made_smaller(weir, subjec
     subject.create_with("n int, text text CHECK (pg_sleep(0.03) IS NOT NULL)")
     subject.attach(weir, {"request_timeout": "250ms"}, **TOGETHER).send(*rows(range(10))).wait_settled(10)
     assert subject.stored() == rows(range(10))
+
+
+def test_many_rows_that_name_a_generated_column_block_no_other(weir, subject):
+    subject.create_with("n int, text text, twice int GENERATED ALWAYS AS (2 * n) STORED")
+    Pipeline(weir, "pgsql", subject.connector(), {"table": subject.name}, **MANY).send(
+        *[{"n": 1, "twice": 2}] * 64, *rows(range(36))).wait_settled(36, failed=64)
