@@ -45,9 +45,19 @@ static bool copy_text(const struct slot *slot, struct value in, const char **out
     return true;
 }
 
+static int64_t characters_in(struct value utf8)
+{
+    int64_t count = 0;
+    for (uint32_t i = 0; i < utf8.len; i++)
+        count += (utf8.chars[i] & 0xc0) != 0x80;
+    return count;
+}
+
 static bool load_text(const struct slot *slot, struct value in)
 {
-    return copy_text(slot, in, slot->out) && check_range(slot, in.len, " bytes long");
+    return copy_text(slot, in, slot->out) &&
+           (slot->field->in_characters ? check_range(slot, characters_in(in), " characters long")
+                                       : check_range(slot, in.len, " bytes long"));
 }
 
 static bool load_bool(const struct slot *slot, struct value in)

@@ -58,11 +58,12 @@ struct field {
      * stand for "not given". Without one the member is zero; a table gets its own rows' defaults. */
     const char *preset;
     bool required;
-    bool fixed;       /* only the preset is accepted */
-    bool secret;      /* never shown again */
-    bool referable;   /* may be a reference to a secret (secret.h), as a secret may; in a map, each value */
-    bool may_be_none; /* a table that may be given as "none", which is as if it were absent */
-    bool infinite;    /* a duration that may be "infinity" */
+    bool fixed;         /* only the preset is accepted */
+    bool secret;        /* never shown again */
+    bool referable;     /* may be a reference to a secret (secret.h), as a secret may; in a map, each value */
+    bool may_be_none;   /* a table that may be given as "none", which is as if it were absent */
+    bool infinite;      /* a duration that may be "infinity" */
+    bool in_characters; /* a text whose length is counted in characters, rather than bytes */
 
     /* Bounds on a number, a duration, a size, or a text's or list's length. A .max of 0 means none. */
     int64_t min, max;

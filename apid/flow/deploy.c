@@ -190,7 +190,7 @@ static bool on_checked_to_enable(struct request *request, struct value report)
                                : flow_commit_switch(request, flow_of_path(request), true, flows_read);
 }
 
-/* It is checked again, since a function that it calls may be gone. */
+/* It is checked again, since a time zone that it names may be gone, or another release may have saved it. */
 bool flows_enable(struct request *request)
 {
     const struct flow *flow = flow_of_path(request);

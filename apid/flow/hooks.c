@@ -24,16 +24,12 @@ static bool on_committed(struct request *request, struct value result)
 
 static bool on_run_answered(struct request *request, struct value answer)
 {
-    int64_t status = value_get(answer, "status").integer;
-    if (status < 200)
-        return error_set(&request->err, ERR_SYSTEM, "the flow answered %d, which cannot end a request",
-                         (int)status);
     /* The console shares this origin, so a page that a flow makes must not act in it. */
     request->answer.header = "Content-Security-Policy";
     request->answer.header_text = "sandbox";
     request->answer.headers = value_get(answer, "headers");
     buffer_add(&request->answer.body, text_in(answer, "body"));
-    return reply_as(request, (unsigned)status, NULL);
+    return reply_as(request, (unsigned)value_get(answer, "status").integer, NULL);
 }
 
 static bool refuse_method(struct request *request, struct value methods)

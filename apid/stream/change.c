@@ -209,7 +209,7 @@ static struct value incomplete(const struct pendings *pendings)
 /* Whether the stored object goes, stops, or is checked in its new form anyway. */
 static bool is_superseded(enum object_kind kind, struct bytes id)
 {
-    const struct pending *pending = find_pending(kind, id);
+    const struct pending *pending = kind == OBJECT_FLOW ? NULL : find_pending(kind, id);
     return pending && !(kind == OBJECT_STREAM && is_as_stored(pending));
 }
 

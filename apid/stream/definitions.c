@@ -216,7 +216,7 @@ static bool on_checked(struct request *request, struct value result)
 
 struct value definition_with_users(struct arena *arena, struct value doc, spare_fn *is_spared)
 {
-    static const enum object_kind kinds[] = {OBJECT_STREAM, OBJECT_RULE};
+    static const enum object_kind kinds[] = {OBJECT_STREAM, OBJECT_RULE, OBJECT_FLOW};
     struct bytes name = arena_copy(arena, value_bytes(value_get(doc, "name")));
     struct builder users = builder_array(arena);
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++)

@@ -18,8 +18,8 @@ bool definition_import(struct request *request, const char *section, struct valu
                        struct value *doc);
 bool definition_is_protobuf(struct value doc);
 
-/* What ruled needs to check a definition: it, and the stored streams and rules that mention its name, less
- * those that `is_spared`, which may be NULL, picks. ruled tells which of them really depend on it. */
+/* What ruled needs to check a definition: it, and the stored streams, rules and flows that mention its name,
+ * less those that `is_spared`, which may be NULL, picks. ruled tells which of them really depend on it. */
 typedef bool spare_fn(enum object_kind kind, struct bytes id);
 struct value definition_with_users(struct arena *arena, struct value doc, spare_fn *is_spared);
 

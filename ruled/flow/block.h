@@ -21,6 +21,8 @@ struct block_type {
     bool has_no_out;
     const char *const *ports; /* further ones, numbered from PORT_OWN; NULL or CHOICES() */
     bool waits;               /* a loop may lead through it */
+    bool carries_data;        /* to where its sender expects it to arrive */
+    bool is_durable;          /* its rows are stored, whatever their message's QoS */
     bool is_sole;             /* no two of a flow may have the same address */
 
     const struct field *fields;
@@ -37,6 +39,8 @@ struct block_type {
     void (*install)(struct block *block);
     void (*uninstall)(struct block *block);
     void (*expire)(struct visit *visit, struct bytes key); /* see block_wait() in run.h */
+    /* Buries what waits under the key when the block is removed, if that is more than the visit. */
+    void (*abandon)(struct visit *visit, struct bytes key, const char *reason);
 };
 
 /* One node of a flow. */
@@ -112,11 +116,16 @@ struct visit {
     /* The engine's. */
     struct flow_run *run;
     uint32_t passes, draws;
+    uint32_t replays; /* as this block's dead letter */
+    bool is_settled;  /* it is delivered or buried, so a failure loses nothing */
+
+    int64_t stamp; /* its type's: 0 at first, and kept while it waits and in its dead letter */
 };
 
 /* Runs all that is wired to the port before it returns. */
 void block_pass(struct visit *visit, size_t port, struct value msg);
-/* Passes visit->msg, with `error` set, to the error port, or else to the flow's log and its catch blocks. */
+/* Passes visit->msg, with `error` set, to the error port, or else to the flow's log and its catch blocks. A
+ * block that .carries_data then also keeps an acknowledged message as a dead letter. */
 void block_fail(struct visit *visit, const char *code, const char *format, ...) PRINTF(3);
 void block_fail_after(struct visit *visit, int64_t attempts, const char *code, const char *message);
 
@@ -142,7 +151,7 @@ void block_would_send(struct visit *visit, struct value what);
 
 /* A row with the visit's key, time, topic and client, and the flow's id as its rule. */
 struct row block_new_row(const struct visit *visit);
-/* Adds it, as durable and as held back as the run requires. */
+/* Adds it, as durable and as held back as the run and the block's type require. */
 void block_send(struct visit *visit, struct outbox *outbox, const struct row *row);
 
 /* Ends the branch for now. The result, in the visit's arena, is all that it takes to go on, also after a

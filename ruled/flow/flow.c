@@ -60,7 +60,7 @@ struct node_doc {
 static const struct field node_fields[] = {
     FIELD(node_doc, id, .required = true, .check = check_id),
     FIELD(node_doc, type, .required = true),
-    FIELD(node_doc, name, .max = 256),
+    FIELD(node_doc, name, .max = 256, .in_characters = true),
     FIELD(node_doc, config, .preset = "{}"),
     FIELD(node_doc, wires, .preset = "{}"),
     {0},

@@ -121,11 +121,10 @@ static void install(struct flow *flow, struct flow *old, struct arena *arena)
     map_add(&in_force, &flow->id);
 }
 
-static void abandon(struct shelf *shelf)
+static void abandon(struct shelf *shelf, struct block *block)
 {
-    LIST_EACH(slot, &shelf->by_age, slot, node)
-        waiting_abandon(slot);
-    shelf_free(shelf);
+    for (struct slot *slot; (slot = shelf_oldest(shelf));)
+        slot_expire(slot, waiting_abandon, block);
 }
 
 static void uninstall(struct flow *old, const struct flow *successor)
@@ -135,12 +134,15 @@ static void uninstall(struct flow *old, const struct flow *successor)
         if (block->type->uninstall)
             block->type->uninstall(block);
         if (!same_block(successor, block)) {
-            abandon(block->shelf);
+            abandon(block->shelf, block);
+            shelf_free(block->shelf);
             shelf_remove(shelf_find(old->shelves[SHELF_MUTED], block->id));
         }
     }
+    if (!successor)
+        abandon(old->shelves[SHELF_WAITING], NULL);
     for (size_t i = 0; !successor && i < FLOW_SHELVES; i++)
-        (i == SHELF_WAITING ? abandon : shelf_free)(old->shelves[i]);
+        shelf_free(old->shelves[i]);
     variables_free(old->variables);
 }
 

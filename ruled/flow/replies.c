@@ -15,6 +15,8 @@ struct reply {
 };
 
 static struct map replies;
+/* Tokens count up from a random start, which tells those of an earlier boot apart. */
+static uint64_t first_token, tokens;
 
 static struct reply *find(uint64_t token)
 {
@@ -71,8 +73,9 @@ void reply_call_hook(void *context, struct call *call, struct value arguments)
         call_refuse(call, ERR_UNAVAILABLE, "mqttd is not running");
         return;
     }
+    first_token = first_token ?: random_u64() / 2 + 1;
     struct reply *reply = NEW(reply);
-    *reply = (struct reply){random_u64() | 1,
+    *reply = (struct reply){first_token + tokens++,
                             {(const char *)&reply->token, sizeof(reply->token)},
                             call,
                             .holders = 1,
@@ -101,6 +104,8 @@ void reply_drop(uint64_t token)
 
 enum reply_state reply_state(uint64_t token)
 {
+    if (token && token - first_token >= tokens)
+        return REPLY_LOST;
     const struct reply *reply = find(token);
     return !reply ? REPLY_UNKNOWN : reply->answer.type ? REPLY_SENT : REPLY_PENDING;
 }

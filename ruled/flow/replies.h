@@ -10,7 +10,12 @@ void reply_call_hook(void *context, struct call *call, struct value arguments);
 void reply_hold(uint64_t token);
 void reply_drop(uint64_t token);
 
-enum reply_state { REPLY_UNKNOWN, REPLY_PENDING, REPLY_SENT };
+enum reply_state {
+    REPLY_UNKNOWN,
+    REPLY_PENDING,
+    REPLY_SENT,
+    REPLY_LOST, /* its caller waited before ruled last started */
+};
 
 enum reply_state reply_state(uint64_t token);
 void reply_send(uint64_t token, struct value answer); /* unless one was sent; it is copied */

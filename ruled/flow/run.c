@@ -116,17 +116,39 @@ static const char *reason_to_end(struct flow_run *run)
     return run->microseconds > MOST_LUA_MICROSECONDS ? "the run has spent 2 s in Lua" : NULL;
 }
 
+/* A wide graph has branches without number, so their letters have a bound too. */
+static void keep_branch(struct visit *visit)
+{
+    struct flow_run *run = visit->run;
+    if (run->end_reason && run->lineage.spent->output >= (size_t)2 * MOST_MEMORY) {
+        log_limited(LEVEL_WARN, "flow %s loses branches: one run has led to 512 MB of rows and dead letters",
+                    visit->block->flow_id.data);
+        run->end_reason = NULL;
+    }
+    if (run->end_reason)
+        block_bury(visit, run->end_reason);
+}
+
+static void end_run(struct visit *visit, const char *reason)
+{
+    visit->run->has_ended = true;
+    block_fail(visit, "limit", "%s, and ends here", reason);
+    visit->run->end_reason = visit->run->lineage.durable ? reason : NULL;
+    keep_branch(visit);
+}
+
 void visit_run(struct visit *visit)
 {
     struct flow_run *run = visit->run;
     const struct block_type *type = visit->block->type;
-    if (run->has_ended)
+    if (run->has_ended) {
+        keep_branch(visit);
         return;
+    }
     count(visit, &visit->block->count.in);
     const char *reason = reason_to_end(run);
     if (reason) {
-        run->has_ended = true;
-        block_fail(visit, "limit", "%s, and ends here", reason);
+        end_run(visit, reason);
         return;
     }
     nesting++;
@@ -151,6 +173,8 @@ static struct id key_after(struct id key, const struct block *to, uint64_t turn)
 void visit_hand_on(struct visit *from, struct block *to, struct value msg, uint32_t way)
 {
     struct visit next = {to, from->arena, msg, from->trail, from->run};
+    if (way == PORT_ERROR) /* a replay that fails too is another failure */
+        way += from->replays << 16;
     next.trail.key = key_after(from->trail.key, to, (uint64_t)way << 32 | from->passes++);
     visit_run(&next);
 }
@@ -202,6 +226,9 @@ void block_fail_after(struct visit *visit, int64_t attempts, const char *code, c
                {"node", value_string(block->id)}, {"attempts", attempts ? value_int(attempts) : UNDEFINED});
     struct value msg = value_with(arena, visit->msg, "error", value_copy(arena, error));
     bool is_wired = block_handles_errors(block) && !visit->run->has_ended;
+    if (block->type->carries_data && visit->run->lineage.durable && !block_handles_errors(block) &&
+        !visit->is_settled && !visit->run->has_ended)
+        block_bury(visit, message);
     if (!is_wired)
         block_note(visit, SHELF_LOG, "err",
                    OBJECT(arena, {"code", value_text(code)},
@@ -273,7 +300,9 @@ struct row block_new_row(const struct visit *visit)
 
 void block_send(struct visit *visit, struct outbox *outbox, const struct row *row)
 {
-    lineage_send(&visit->run->lineage, outbox, row, NULL);
+    struct lineage lineage = visit->run->lineage;
+    lineage.durable |= visit->block->type->is_durable;
+    lineage_send(&lineage, outbox, row, NULL);
 }
 
 static void note_state_read(struct flow_run *run)

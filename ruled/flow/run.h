@@ -22,6 +22,7 @@ struct flow_run {
     uint32_t all_steps, events;
     int64_t microseconds; /* in Lua */
     bool has_ended;
+    const char *end_reason; /* while it is set, what is left of the run becomes dead letters */
 };
 
 /* Starting. */

@@ -95,7 +95,7 @@ static void take_turn(void *context, const struct slot *slot)
     SCOPED(lone_run) lone;
     lone_run_start(&lone, clock_wall(), slot->is_saved);
     if (!waiting_thaw(&lone.run, slot->data, start_waiting, NULL))
-        waiting_abandon(slot);
+        waiting_abandon(NULL, slot);
 }
 
 void turns_go_on(struct flow *flow, struct bytes device)

@@ -30,6 +30,8 @@ enum part {
     PASSES,
     DEPTH,
     DURABLE,
+    REPLAYS,
+    STAMP,
     PARTS
 };
 
@@ -59,6 +61,8 @@ static struct bytes pack(const struct visit *visit, uint64_t reply)
         [PASSES] = value_int(visit->passes),
         [DEPTH] = value_int(visit->run->lineage.depth),
         [DURABLE] = value_bool(visit->run->lineage.durable),
+        [REPLAYS] = value_int(visit->replays),
+        [STAMP] = value_int(visit->stamp),
     };
     buffer_add(&packed, FROZEN);
     value_pack(&packed, value_array(parts, PARTS));
@@ -95,7 +99,14 @@ static struct visit visit_of(struct flow_run *run, const struct value *parts)
     };
     if (block && !bytes_is(value_bytes(parts[TYPE]), block->type->name))
         block = NULL;
-    return (struct visit){block, run->arena, parts[MSG], trail, run, (uint32_t)parts[PASSES].integer};
+    return (struct visit){block,
+                          run->arena,
+                          parts[MSG],
+                          trail,
+                          run,
+                          (uint32_t)parts[PASSES].integer,
+                          .replays = (uint32_t)parts[REPLAYS].integer,
+                          .stamp = parts[STAMP].integer};
 }
 
 struct bytes waiting_freeze(struct visit *visit)
@@ -140,7 +151,8 @@ bool block_resume(struct bytes suspended, resume_fn *carry_on, void *context)
     return resumed;
 }
 
-static void add_letter(struct arena *arena, struct bytes frozen, const char *reason)
+/* Returns its size. */
+static size_t add_letter(struct arena *arena, struct bytes frozen, const char *reason)
 {
     const struct value *parts = unpack(arena, frozen);
     struct row row = {
@@ -156,6 +168,7 @@ static void add_letter(struct arena *arena, struct bytes frozen, const char *rea
     const char *action =
         arena_printf(arena, "flow:%.*s:%.*s", SHOW(row.rule), SHOW(value_bytes(parts[NODE])));
     dead_letters_add(bytes_of(action), FLOW_STEP, buffer_bytes(&record), reason);
+    return record.len;
 }
 
 void block_bury(struct visit *visit, const char *reason)
@@ -165,17 +178,31 @@ void block_bury(struct visit *visit, const char *reason)
         return;
     if (outbox)
         outbox->buried_recently++;
-    add_letter(visit->arena, pack(visit, 0), reason);
+    SCOPED(arena) scratch = {0};
+    struct visit buried = *visit;
+    buried.arena = &scratch;
+    struct lineage *lineage = &visit->run->lineage;
+    lineage->spent->output += add_letter(&scratch, pack(&buried, 0), reason);
+    lineage->held |= lineage->durable; /* after a crash the run may come out otherwise */
+    visit->is_settled = true;
 }
 
-void waiting_abandon(const struct slot *slot)
+void waiting_abandon(void *block_or_null, const struct slot *slot)
 {
-    SCOPED(arena) arena = {0};
-    const struct value *parts = unpack(&arena, slot->data);
-    if (parts && value_is_true(parts[DURABLE]))
-        add_letter(&arena, slot->data, "its block was removed while it waited there");
-    if (parts)
-        reply_drop(parts[REPLY].large);
+    const char *reason = "its block was removed while it waited there";
+    SCOPED(lone_run) lone;
+    lone_run_start(&lone, flows_time(), false);
+    const struct value *parts = unpack(&lone.arena, slot->data);
+    if (!parts)
+        return;
+    struct visit visit = visit_of(&lone.run, parts);
+    visit.block = block_or_null;
+    lone.run.lineage.depth = (int)parts[DEPTH].integer;
+    if (visit.block && visit.block->type->abandon)
+        visit.block->type->abandon(&visit, slot->key, reason);
+    else if (value_is_true(parts[DURABLE]))
+        add_letter(&lone.arena, slot->data, reason);
+    reply_drop(parts[REPLY].large);
 }
 
 static void run_again(struct visit *visit, void *context)
@@ -184,6 +211,7 @@ static void run_again(struct visit *visit, void *context)
     visit->trail.is_late = false;
     visit->trail.is_replayed = true;
     visit->trail.reply = 0;
+    visit->replays++;
     visit_run(visit);
 }
 

@@ -7,8 +7,8 @@ enum { FLOW_STEP = -2 }; /* the step of a dead letter that block_bury() has made
 
 /* An expire_fn for a block's shelf. The visit goes on in a run of its own, unless one is given. */
 void waiting_expire(void *run_or_null, const struct slot *slot);
-/* Makes a dead letter of the slot's visit, if it holds one, whose block is going. */
-void waiting_abandon(const struct slot *slot);
+/* An expire_fn for a shelf that is going, with its block if it has one. Makes a dead letter of a visit. */
+void waiting_abandon(void *block_or_null, const struct slot *slot);
 MUST_USE bool waiting_replay(const struct row *letter); /* false if its block is gone */
 
 /* A visit as bytes in its arena. A hook's caller waits until waiting_thaw() has been given them. */

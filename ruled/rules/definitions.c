@@ -1,6 +1,7 @@
 #include "ruled/rules/definitions.h"
 
 #include "common/alarm.h"
+#include "ruled/flow/flow.h"
 #include "ruled/formats/definition.h"
 #include "ruled/patience.h"
 #include "ruled/rules/ruleset.h"
@@ -52,6 +53,12 @@ static bool compiles(struct value user, struct arena *arena, struct error *err)
         bool is_held = stream;
         stream_drop(stream);
         return is_held;
+    }
+    if (bytes_is(key.kind, "flow")) {
+        struct fault fault = {0};
+        AUTO(flow) flow = flow_compile(key.id, doc, true, &fault);
+        *err = fault.err;
+        return flow;
     }
     AUTO(rule) rule = rule_compile(key, doc, err);
     return rule;

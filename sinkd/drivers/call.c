@@ -120,7 +120,9 @@ static void report(struct attempt *attempt, const struct http_reply *reply)
     bool is_read = attempt->errand.reads_answer, is_good = reply->status < (is_read ? 400 : 300);
     enum verdict verdict = is_good ? VERDICT_DELIVERED : http_verdict(reply);
     bool is_transient = http_is_transient(reply);
-    if (is_transient && verdict == VERDICT_REJECTED)
+    /* Only a 429 surely speaks of every call. The others may be this one's fault, and must not hold up the
+     * rest. */
+    if (is_transient && reply->status != 429)
         verdict = VERDICT_RETRY;
     const char *code = !is_good ? "http_status" : is_read && reply->is_cut ? "too_large" : NULL;
     batch_retry_after(attempt->batch, reply->retry_after_ms);

@@ -187,7 +187,7 @@ FAILURES = [
     ("bad_topic", [node("x", "mqtt_out", broker="local")], {"topic": "~/a"}),
     ("bad_topic", [node("x", "mqtt_out", broker="local")], {"topic": "$SYS/a"}),
     ("limit", [node("x", "http_response", max_bytes=2)], {"payload": "abc"}),
-    ("invalid_value", [node("x", "http_response")], {"statusCode": 99}),
+    ("invalid_value", [node("x", "http_response")], {"statusCode": 199}),
     ("invalid_value", [node("x", "http_response", headers=[{"name": "x-a", "value": "{{ msg.topic }}"}])],
      {"topic": "a\r\nb"}),
     ("invalid_value", [node("x", "emit_event", kind="{{ msg.topic }}")], {"topic": "Bad"}),
@@ -234,6 +234,7 @@ def test_a_run_ends_after_ten_thousand_steps(shared):
     (node("x", "log", "in"), "wires.out"),
     (node("x", "debug", "x"), "wires.out"),
     (node("x", "delay", ms=-1), "ms"),
+    (node("x", "http_response", status=101), "status"),
     (node("x", "flow_input"), "type"),
     (node("x", "mqtt_in", topic="a/#/b"), "topic"),
     (node("x", "switch", cases=[{"port": "a", "when": "t > 1"}]), "cases[0].when"),
@@ -253,6 +254,18 @@ def test_a_run_ends_after_ten_thousand_steps(shared):
 def test_a_bad_document_is_refused_with_its_node_and_field(shared, bad, field):
     fault = shared.refusal("bad", IN, bad)
     assert (fault["code"], fault["node"], fault["field"]) == ("invalid", "x", field)
+
+
+@pytest.mark.parametrize("type, field, most, others", [
+    ("log", "text", 512, {}), ("mqtt_out", "topic", 256, {"broker": "local"}),
+    ("http_response", "template", 4096, {}), ("webhook", "topic", 256, {"endpoint": "e"}),
+    ("http_request", "path", 1024, {"endpoint": "e"}), ("http_request", "template", 4096, {"endpoint": "e"})])
+def test_a_templates_length_is_counted_in_characters(shared, type, field, most, others):
+    def tried(length):
+        nodes = [IN, node("x", type, **{field: "温" * length}, **others)]
+        return shared.call("POST", "flows/test", {"flow": {"nodes": nodes}})
+
+    assert tried(most).status == 200 and f"at most {most} characters" in tried(most + 1).json["message"]
 
 
 def test_a_loop_of_wires_needs_a_delay(shared):

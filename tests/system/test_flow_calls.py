@@ -120,8 +120,32 @@ def test_with_late_send_calls_wait_for_as_long_as_the_target_is_away(flows, targ
     call.dead_letters(0)
 
 
-def test_with_late_send_a_call_that_alone_keeps_failing_is_given_up(flows, target):
-    target.respond = lambda request: 500 if request.json == 0 else 200
+def test_a_message_that_makes_no_request_is_kept_unless_the_error_is_handled(flows, target):
+    call = requesting(flows, target, path="/{{ msg.payload }}")
+    call.fails("invalid_value", "..")
+    call.handles_errors = False
+    call.deploy()
+    call.send("..")
+    call.dead_letters(1)
+    call.deploy(path="/mended")
+    assert call.replay() == 1 and target.wait_for(1)[0].body == b".."
+
+
+def test_a_replay_that_fails_again_reports_that_under_another_key(flows, target):
+    target.respond = lambda request: 200 if request.path == "/alert" else 500
+    flows.add_connection("api", "http", url=target.url)
+    flows.deploy("f", node("in", "mqtt_in", "call", topic="in"),
+                 node("call", "http_request", wires={"error": "alert"}, endpoint="api", retry_attempts=1),
+                 node("alert", "http_request", endpoint="api", path="/alert"))
+    flows.weir.mqtt().publish("in", 1, qos=1)
+    target.wait_for(1)
+    assert flows.api.post("dead_letters/replay", {})["count"] == 1
+    assert len(keys(target.wait_for(2))) == 2 and len(keys(target.requests)) == 3
+
+
+@pytest.mark.parametrize("status", [500, 503])
+def test_with_late_send_a_call_that_alone_keeps_failing_is_given_up(flows, target, status):
+    target.respond = lambda request: status if request.json == 0 else 200
     call = requesting(flows, target, late="send", retry_delay_ms=0)
     call.send(0)
     wait_until(lambda: call.send(1) or call.counters()["error"])
@@ -142,6 +166,34 @@ def test_a_waiting_run_survives_a_kill_and_a_redeploy(flows, target, daemon):
     assert {each.path for each in target.requests} == {"/old"} and len(keys(target.requests)) == 1
     call.passes()
     assert len(flows.get("flows/f/debug")) == 2
+
+
+def test_deploys_that_rename_every_block_under_load_lose_no_message(flows, target):
+    def deploy(n):
+        flows.deploy("f", *chain(
+            node(f"hear{n}", "mqtt_in", topic="in"), node(f"wait{n}", "delay", ms=5),
+            node(f"ask{n}", "link_call", target="door", timeout_ms=600_000),
+            node(f"join{n}", "join", count=2, timeout_ms=20, wires={"timeout": "tell"}),
+            node("tell", "webhook", endpoint="crm")),
+            *chain(node("door", "link_in", name="door"), node("back", "link_out", mode="return")),
+            *chain(node(f"also{n}", "mqtt_in", topic="in"),
+                   node(f"call{n}", "http_request", endpoint="api", method="POST", inline=True)))
+
+    def accounted_for():
+        letters = [(each["action"].split(":")[2][:4], each["row"]["payload"])
+                   for each in flows.api.get("dead_letters?limit=10000")["data"]]
+        told = [n for each in target.accepted if each.path == "/crm" for n in each.json["data"]["payload"]]
+        called = [each.json for each in target.accepted if each.path != "/crm"]
+        return [sorted(told + [n for at, n in letters if at in ("hear", "wait", "join")]),
+                sorted(called + [n for at, n in letters if at == "also"])]
+
+    flows.add_connection("api", "http", url=target.url)
+    flows.add_endpoint("crm", f"{target.url}/crm")
+    client = flows.weir.mqtt()
+    for n in range(10):
+        deploy(n)
+        client.publish_all("in", range(25 * n, 25 * n + 25), qos=1)
+    wait_until(lambda: accounted_for() == [list(range(250))] * 2, accounted_for)
 
 
 def test_the_calls_of_a_deleted_flow_are_still_made(flows, target):

@@ -1,5 +1,6 @@
 """Deploying flows: versions, confirmations, and the checks that lie between flows."""
 import json
+import sqlite3
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -235,12 +236,23 @@ def test_a_flow_cannot_enable_one_that_is_unconfirmed_or_no_longer_valid(flows):
     boss = Switcher(flows)
     assert boss.ask("disable")["changed"] is False
     assert boss.ask("enable") == "not_approved"
-    flows.api.call("POST", "/udf/lua", {"id": "twice", "script": "function twice(n) return 2 * n end"})
-    flows.deploy("pump", TRIGGER, node("it", "set_variable", path="flow.n", value={"expr": "twice(2)"}),
+    flows.deploy("pump", TRIGGER, node("it", "set_variable", path="flow.n", value={"expr": "abs(2)"}),
                  enabled=False)
-    flows.api.call("DELETE", "/udf/lua/twice")
+    # As if another release had saved it. A text needs none of the checksum that ends a blob.
+    with flows.weir.down("apid"), closing(sqlite3.connect(flows.weir.data_dir / "apid.db")) as store, store:
+        store.execute("UPDATE objects SET doc = replace(substr(doc, 1, length(doc) - 8), 'abs(', 'gone(')"
+                      " WHERE id = 'pump'")
     assert boss.ask("enable") == "invalid"
     assert place(flows.call("POST", "flows/pump/enable").json)[:2] == ("invalid", "it")
+
+
+def test_a_function_that_a_flow_calls_cannot_be_deleted(flows):
+    flows.api.call("POST", "/udf/lua", {"id": "twice", "script": "function twice(n) return 2 * n end"})
+    flows.deploy("pump", TRIGGER, node("it", "set_variable", path="flow.n", value={"expr": "twice(2)"}))
+    refusal = flows.api.call("DELETE", "/udf/lua/twice")
+    assert refusal.status == 400 and "pump" in refusal.text
+    flows.deploy("pump", TRIGGER, node("it", "log", text="twice"))
+    assert flows.api.call("DELETE", "/udf/lua/twice").status < 300
 
 
 def test_a_switch_waits_for_apid(flows):

@@ -71,5 +71,17 @@ def test_a_caller_without_an_answer_gets_204_or_after_the_timeout_504(flows):
     deploy_hook(flows, "mute", reply="response")
     deploy_hook(flows, "slow", node("wait", "delay", ms=600_000), node("reply", "http_response"),
                 reply="response", timeout_ms=1000)
-    deploy_hook(flows, "odd", node("reply", "http_response", status=101), reply="response")
-    assert [flows.hook(name).status for name in ("mute", "slow", "odd")] == [204, 504, 500]
+    assert [flows.hook(name).status for name in ("mute", "slow")] == [204, 504]
+
+
+def test_what_follows_a_response_is_done_although_a_crash_has_taken_its_caller(flows, target):
+    flows.add_connection("api", "http", url=target.url)
+    deploy_hook(flows, "door", node("call", "http_request", endpoint="api"), node("reply", "http_response"),
+                node("show", "debug", property="msg.topic"), reply="response", timeout_ms=100)
+    target.stall()
+    assert flows.hook("door").status == 504
+    wait_until(lambda: target.requests, "the call")
+    flows.weir.kill("ruled")
+    flows.weir.wait_ready()
+    target.resume()
+    assert flows.wait_debug("door", 1) == ["hook/door"]

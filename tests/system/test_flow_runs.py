@@ -211,6 +211,46 @@ def test_each_part_of_a_split_has_its_own_steps_up_to_a_total(flows):
     assert "250,000 steps" in flows.wait_entries("f", 1, "log")[0]["text"]
 
 
+def test_what_is_left_of_a_run_at_its_limit_is_kept_and_each_branch_runs_once(flows):
+    wide = node("wide", "split", ["narrow", "count"])
+    flows.deploy("f", node("in", "mqtt_in", ["wide", "say"], topic="in"), wide, COUNT, said(),
+                 node("narrow", "split", ["end"] * 100), node("end", "debug", active=False))
+    client = listener(flows)
+    client.publish("in", [[0] * 1000] * 4, qos=1)
+    assert logged(flows, "f") == ["limit"] and flows.get("flows/f/variables") == {"n": 2}
+    assert flows.api.get("dead_letters?action=flow:f:say")["data"][0]["reason"].endswith("250,000 steps")
+    assert flows.api.post("dead_letters/replay")["left"] == 0
+    assert len(payloads(client, 1)[0]) == 4
+    assert flows.get("flows/f/variables") == {"n": 4}
+    assert flows.counters("f", "end")["in"] in (400_000, 400_001)  # one may have met the limit there
+
+
+@pytest.mark.parametrize("block, payload", [(node("it", "split"), [0] * 10_001),
+                                            (node("it", "run_flow", flow="{{ msg.payload }}"), "absent")],
+                         ids=["split", "run_flow"])
+def test_an_acknowledged_message_that_cannot_be_handed_on_is_kept(flows, block, payload):
+    flows.deploy("f", *chain(heard(), block))
+    flows.weir.mqtt().publish("in", payload, qos=1)
+    assert [each["row"]["payload"] for each in dead_letters(flows, 1)] == [payload]
+
+
+def test_each_message_in_a_join_that_is_removed_is_kept_and_can_be_joined_again(flows):
+    nodes = chain(node("in", "mqtt_in", topic="in/+"),
+                  node("join", "join", count=4, name={"path": "msg.topic"}), said())
+    flows.deploy("f", *nodes)
+    client = listener(flows)
+    for n in range(3):
+        client.publish(f"in/{n}", n, qos=min(n, 1))
+    flows.deploy("f", heard())
+    letters = dead_letters(flows, 3)
+    assert [each["row"]["payload"] for each in letters] == [0, 1, 2]
+    assert len({each["key"] for each in letters}) == 3
+    flows.deploy("f", *nodes)
+    flows.api.post("dead_letters/replay")
+    client.publish("in/3", 3, qos=1)
+    assert payloads(client, 1) == [{f"in/{n}": n for n in range(4)}]
+
+
 def test_waiting_runs_pause_with_their_flow_and_are_dead_letters_once_their_block_goes(flows):
     nodes = [*chain(heard(), node("wait", "delay", ms=300), said()),
              *chain(heard("long"), node("hour", "delay", ms=HOUR))]

@@ -1,6 +1,6 @@
 """The tsdb_write block."""
 from support.calls import QUICK, Calling
-from support.flows import Flows
+from support.flows import Flows, chain, node
 from support.influxdb import PASSWORD, USER, InfluxDb
 
 FIELDS = [{"name": "t", "value": "{{ msg.payload.t }}"}]
@@ -48,6 +48,19 @@ def test_version_2_gets_the_same_point_on_every_attempt_and_replay(flows, target
     call.results(1, "out")
     assert {(each.path, each.headers["Authorization"], each.body) for each in target.requests} == {
         ("/api/v2/write?bucket=a%26b&org=my%20org", "Token t0ken", target.requests[0].body)}
+
+
+def test_a_replay_keeps_the_time_of_the_first_attempt_after_a_wait(flows, target):
+    flows.add_connection("db", "influxdb", url=target.url)
+    flows.deploy("f", *chain(node("in", "mqtt_in", topic="in"), node("wait", "delay", ms=20),
+                             node("call", "tsdb_write", server="db", bucket="b", measurement="air",
+                                  fields=FIELDS)))
+    target.status = 400
+    flows.weir.mqtt().publish("in", {"t": 1}, qos=1)
+    flows.wait_entries("f", 1, "log")
+    target.status = 204
+    flows.api.post("dead_letters/replay", {})
+    assert target.wait_for(1)[0].body == target.requests[0].body
 
 
 def test_a_point_that_cannot_be_written_fails_the_block(flows, target):

@@ -88,6 +88,28 @@ def test_a_failed_delivery_is_listed_and_can_be_retried(flows, target, status):
     assert [flows.call("POST", f"{DELIVERIES}/{each}/retry").status for each in (id, "0")] == [409, 404]
 
 
+@pytest.mark.parametrize("answer", [503, None])
+def test_a_delivery_that_keeps_failing_holds_up_no_other(flows, target, answer):
+    target.respond = lambda request: 200 if request.json["data"]["payload"] else answer
+    call, _ = hooked(flows, target)
+    call.passes(0)
+    wait_until(lambda: flows.get(DELIVERIES)["data"][0]["attempts"], "an attempt")
+    call.send(1, 2)
+    target.wait_for(2)
+
+
+def test_an_endpoint_that_is_made_again_starts_a_new_list(flows, target):
+    target.status = 410
+    hooked(flows, target)[0].passes()
+    id = wait_newest(flows, status="failed")["id"]
+    change(flows, target)
+    assert len(flows.get(DELIVERIES)["data"]) == 1
+    flows.api.delete("/api/v1/flows/f")
+    flows.api.delete("/api/v1/webhook-endpoints/crm")
+    flows.add_endpoint("crm", target.url)
+    assert not flows.get(DELIVERIES)["data"] and flows.call("POST", f"{DELIVERIES}/{id}/retry").status == 404
+
+
 def test_deliveries_outlast_an_outage_and_a_crash(flows, target):
     target.stop()
     call, _ = hooked(flows, target)
@@ -100,6 +122,17 @@ def test_deliveries_outlast_an_outage_and_a_crash(flows, target):
     wait_until(lambda: {each["id"] for each in flows.get(f"{DELIVERIES}?status=delivered")["data"]} == ids)
     assert {each.key for each in target.accepted} == ids
     assert len(flows.get(f"{DELIVERIES}?limit=2&page=3")["data"]) == 1
+
+
+def test_a_listed_delivery_outlasts_a_crash_also_if_its_message_came_at_qos_0(flows, target):
+    target.stall()
+    call, _ = hooked(flows, target)
+    call.device.publish("in", 1)
+    wait_newest(flows, status="pending")
+    flows.weir.crash()
+    target.resume()
+    flows.weir.start()
+    wait_newest(flows, status="delivered")
 
 
 @pytest.mark.parametrize("late, status", [("skip", "failed"), ("send", "delivered")])

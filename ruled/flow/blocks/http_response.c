@@ -5,6 +5,8 @@
 #include "ruled/flow/trial.h"
 #include "ruled/flow/types.h"
 
+enum { LOWEST_STATUS = 200, HIGHEST_STATUS = 599 }; /* HTTP has no final answer with a 1xx */
+
 struct header {
     const char *name, *given;
     const struct template *value;
@@ -35,18 +37,19 @@ static bool check_header(struct bytes name, struct error *err)
 static const struct field header_fields[] = {
     FIELD(header, name, .required = true, .max = 128, .check = check_header,
           .doc = "content-type, cache-control, location or x-*."),
-    FIELD_AS(header, given, "value", .required = true, .max = 1024, .doc = "A template."),
+    FIELD_AS(header, given, "value", .required = true, .max = 1024, .in_characters = true,
+             .doc = "A template."),
     {0},
 };
 
 static const struct field fields[] = {
-    FIELD(response, status, .preset = "200", .min = 100, .max = 599,
+    FIELD(response, status, .preset = "200", .min = LOWEST_STATUS, .max = HIGHEST_STATUS,
           .doc = "Unless msg.statusCode gives one."),
     FIELD(response, headers, .max = 16, .fields = header_fields, .item_size = sizeof(struct header),
           .doc = "location is sent only with a 3xx."),
     FIELD(response, body, .choices = CHOICES("payload", "template", "none"), .preset = "payload",
           .doc = "What is sent."),
-    FIELD_AS(response, given_template, "template", .max = 4096,
+    FIELD_AS(response, given_template, "template", .max = 4096, .in_characters = true,
              .doc = "The body. In one that is JSON, each value stays one JSON value."),
     FIELD(response, max_bytes, .preset = "256KB", .min = 1, .max = 256 * KIB, .doc = "The largest body."),
     {0},
@@ -64,6 +67,8 @@ static bool prepare(struct setup *setup, void *config)
                             PLACE_HEADER, &header->value))
             return false;
     }
+    if (own->given_template && *own->given_template && own->body != BODY_TEMPLATE)
+        setup_warn(setup, "template", "it is not sent unless body is template");
     if (!setup_template(setup, "template", own->given_template, PLACE_TEXT, &own->template))
         return false;
     own->template_is_json = template_looks_like_json(own->template);
@@ -118,12 +123,17 @@ static void run(struct visit *visit)
     struct value status = value_get(visit->msg, "statusCode"), answer;
     if (!value_is_set(status))
         status = value_int(own->status);
-    if (state == REPLY_UNKNOWN) {
+    if (state == REPLY_LOST || visit->trail.is_replayed) {
+        /* Its caller may have had a yes, so what follows must still be done. */
+        block_pass(visit, PORT_OUT, visit->msg);
+    } else if (state == REPLY_UNKNOWN) {
         block_fail(visit, "no_reply_pending", "no caller of a hook with reply: response waits for this run");
     } else if (state == REPLY_SENT) {
         block_fail(visit, "reply_sent", "the caller has had its answer");
-    } else if (status.type != VALUE_INT || status.integer < 100 || status.integer > 599) {
-        block_fail(visit, "invalid_value", "msg.statusCode: expected 100 to 599");
+    } else if (status.type != VALUE_INT || status.integer < LOWEST_STATUS ||
+               status.integer > HIGHEST_STATUS) {
+        block_fail(visit, "invalid_value", "msg.statusCode: expected %d to %d", LOWEST_STATUS,
+                   HIGHEST_STATUS);
     } else if (make_answer(visit, own, status.integer, &answer)) {
         if (trial)
             block_would_send(visit, answer);

@@ -189,6 +189,7 @@ const struct block_type run_flow_block = {
     .doc = "Hands the message to another flow's flow_input.",
     .category = ACTION,
     .has_no_out = true,
+    .carries_data = true,
     .fields = run_flow_fields,
     .config_size = sizeof(struct run_flow),
     .prepare = prepare_run_flow,

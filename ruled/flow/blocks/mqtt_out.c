@@ -19,7 +19,7 @@ struct mqtt_out {
 
 static const struct field fields[] = {
     FIELD(mqtt_out, broker, .required = true, .doc = "An mqtt connection, or local for this broker."),
-    FIELD_AS(mqtt_out, topic_text, "topic", .preset = "{{ msg.topic }}", .max = 256,
+    FIELD_AS(mqtt_out, topic_text, "topic", .preset = "{{ msg.topic }}", .max = 256, .in_characters = true,
              .doc = "A template. A leading ~/ is the connection's topic prefix."),
     FIELD(mqtt_out, qos, .preset = "0", .max = 2, .doc = "0, 1 or 2."),
     FIELD(mqtt_out, retain, .preset = "false", .doc = "Asks the broker to keep the message."),
@@ -122,8 +122,6 @@ static void run(struct visit *visit)
     if (is_done || !block_render(visit, own->topic, &topic))
         return;
     if (!complete_topic(visit->arena, broker, &topic, &err)) {
-        if (visit->run->lineage.durable && !block_handles_errors(visit->block))
-            block_bury(visit, err.message);
         block_fail(visit, "bad_topic", "%s", err.message);
     } else if (block_is_tested(visit)) {
         block_would_send(visit, OBJECT(visit->arena, {"broker", value_text(own->broker)},
@@ -144,6 +142,7 @@ const struct block_type mqtt_out_block = {
     .doc = "Publishes the payload: text as it is, anything else as JSON.",
     .category = ACTION,
     .risk = RISK_EXTERNAL,
+    .carries_data = true,
     .fields = fields,
     .config_size = sizeof(struct mqtt_out),
     .prepare = prepare,

@@ -11,7 +11,8 @@ struct log {
 static const char *const levels[] = {"info", "notice", "warn", "err", NULL};
 
 static const struct field log_fields[] = {
-    FIELD_AS(log, given, "text", .preset = "{{ msg.payload }}", .max = 512, .doc = "A template."),
+    FIELD_AS(log, given, "text", .preset = "{{ msg.payload }}", .max = 512, .in_characters = true,
+             .doc = "A template."),
     FIELD(log, level, .choices = levels, .preset = "info", .doc = "The line's priority."),
     {0},
 };

@@ -42,7 +42,7 @@ static void pass_parts(struct visit *visit, struct value whole, struct value sep
     struct arena *arena = visit->arena;
     struct value id = value_copy(arena, value_text(id_text(visit->trail.key).text));
     uint32_t steps = visit->run->steps;
-    for (uint32_t i = 0; i < whole.len && !visit->run->has_ended; i++) {
+    for (uint32_t i = 0; i < whole.len && (!visit->run->has_ended || visit->run->end_reason); i++) {
         visit->run->steps = steps;
         bool is_member = whole.type == VALUE_OBJECT;
         struct value parts =
@@ -77,6 +77,7 @@ const struct block_type split_block = {
     .name = "split",
     .doc = "Passes on a message for each item, member or line, with msg.parts.",
     .category = LOGIC,
+    .carries_data = true,
     .fields = split_fields,
     .config_size = sizeof(struct split),
     .prepare = prepare_split,
@@ -111,9 +112,11 @@ static bool prepare_join(struct setup *setup, void *config)
 }
 
 /* On the shelf a group has its first visit ('v'), a tally ('t') and a slot for each part ('p'), so that a
- * part is written once. A part names the one that came before it, and the tally the last. */
+ * part is written once. A part names the one that came before it, and the tally the last. Of the rest of its
+ * message it keeps only what tells it from the first, in case it has to be a dead letter. */
 enum { TALLY_COUNT, TALLY_LAST, TALLY_DURABLE, TALLY_PARTS };
-enum { PART_BEFORE, PART_PLACE, PART_NAME, PART_PAYLOAD, PART_PARTS };
+enum { PART_BEFORE, PART_PLACE, PART_NAME, PART_PAYLOAD, PART_KEY, PART_MARKS, PART_PARTS };
+static const char *const marks[] = {"id", "ts", "topic", "originator", "parts"};
 
 struct arrival {
     struct bytes group;
@@ -208,6 +211,26 @@ static void expire_join(struct visit *visit, struct bytes key)
     pass_group(visit, block_slot_name(key), PORT_TIMEOUT);
 }
 
+static void abandon_join(struct visit *first, struct bytes key, const char *reason)
+{
+    struct value parts = take_parts(first, block_slot_name(key));
+    for (uint32_t i = 0; i < parts.len && first->run->lineage.durable; i++) {
+        const struct value *part = parts.items[i].items;
+        struct visit visit = *first;
+        memcpy(&visit.trail.key, part[PART_KEY].chars, sizeof(visit.trail.key));
+        visit.msg = value_with(visit.arena, visit.msg, "payload", part[PART_PAYLOAD]);
+        for (size_t j = 0; j < ARRAY_LEN(marks); j++)
+            visit.msg = value_with(visit.arena, visit.msg, marks[j], part[PART_MARKS].items[j]);
+        block_bury(&visit, reason);
+    }
+}
+
+static struct value stored_member(struct visit *visit, const char *name)
+{
+    struct value value = value_get(visit->msg, name);
+    return value.type ? value_storable(visit->arena, value) : NULL_VALUE;
+}
+
 /* Returns how many the group now has. A part that comes twice replaces itself. */
 static int64_t add_part(struct visit *visit, struct shelf *shelf, const struct arrival *arrival)
 {
@@ -219,11 +242,15 @@ static int64_t add_part(struct visit *visit, struct shelf *shelf, const struct a
     struct value place = arrival->place.type ? arrival->place : tally[TALLY_COUNT];
     struct bytes label = arrival->name.type ? value_bytes(arrival->name) : json_text(visit->arena, place);
     struct bytes key = block_slot_key(visit, 'p', arrival->group, label);
-    struct value old = slot_value(shelf_find(shelf, key), visit->arena),
-                 payload = value_get(visit->msg, "payload");
+    struct value old = slot_value(shelf_find(shelf, key), visit->arena), own_marks[ARRAY_LEN(marks)];
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++)
+        own_marks[i] = stored_member(visit, marks[i]);
     const struct value part[PART_PARTS] = {old.len ? old.items[PART_BEFORE] : tally[TALLY_LAST],
-                                           old.len ? old.items[PART_PLACE] : place, arrival->name,
-                                           payload.type ? value_storable(visit->arena, payload) : NULL_VALUE};
+                                           old.len ? old.items[PART_PLACE] : place,
+                                           arrival->name,
+                                           stored_member(visit, "payload"),
+                                           value_string(visit_key(visit)),
+                                           value_array(own_marks, ARRAY_LEN(marks))};
     shelf_put_value(shelf, key, value_array(part, PART_PARTS), FOREVER);
     if (!old.len) {
         tally[TALLY_COUNT].integer++;
@@ -265,4 +292,5 @@ const struct block_type join_block = {
     .prepare = prepare_join,
     .run = run_join,
     .expire = expire_join,
+    .abandon = abandon_join,
 };

@@ -3,32 +3,46 @@
 #include "common/clock.h"
 #include "ruled/checkpoint.h"
 #include "ruled/flow/calls/courier.h"
+#include "ruled/targets.h"
 
 enum { MOST_LISTED = 100000, PRUNE_EVERY = 1000, USUAL_PAGE = 100, MOST_DOUBLINGS = 16 };
+enum { TRIES_AT_THE_HEAD = 2 }; /* while the endpoint seems away; then a delivery lets the next one try */
 
 #define SHOWN "id, status, attempts, last_status, last_error, flow, node, created, updated"
 enum column { ID, STATUS, ATTEMPTS, LAST_STATUS, LAST_ERROR, FLOW, NODE, CREATED, UPDATED, LETTER, ROW };
 
 #define MATCHING \
     " FROM deliveries WHERE endpoint = ?1 AND (?2 IS NULL OR status = ?2) AND (?3 IS NULL OR id = ?3)"
-#define FILTER(query) SQL_TEXT((query)->endpoint), SQL_TEXT((query)->status), SQL_TEXT((query)->id)
+#define FILTER(query) SQL_TEXT((query)->list), SQL_TEXT((query)->status), SQL_TEXT((query)->id)
 
 struct query {
     struct call *call;
-    struct bytes endpoint, status, id;
+    struct bytes endpoint, list, status, id;
     int64_t offset, limit;
     struct value result; /* so far: a list has its count here */
 };
 
-void deliveries_add(const struct block *block, const char *endpoint, struct id key)
+/* An endpoint that is made again under its old id starts a new list. */
+static struct bytes list_of(struct arena *arena, struct bytes endpoint)
+{
+    SCOPED(arena) scratch = {0};
+    const struct object *object =
+        catalog_find(targets_catalog(), (struct object_key){BYTES("endpoint"), BYTES(""), endpoint});
+    struct value created = value_get(object ? object_value(object, &scratch) : UNDEFINED, "created_at");
+    return bytes_of(arena_printf(arena, "%.*s@%lld", SHOW(endpoint), (long long)created.integer));
+}
+
+void deliveries_add(const struct visit *visit, const char *endpoint)
 {
     static uint64_t added;
+    const struct block *block = visit->block;
     store_write(
         checkpoint_store(),
         "INSERT OR IGNORE INTO deliveries (id, endpoint, flow, node, status, attempts, created, updated)"
         " VALUES (?, ?, ?, ?, 'pending', 0, ?5, ?5)",
-        SQL_TEXT(bytes_of(id_text(key).text)), SQL_TEXT(bytes_of(endpoint)), SQL_TEXT(block->flow_id),
-        SQL_TEXT(block->id), SQL_INT(clock_wall()));
+        SQL_TEXT(bytes_of(id_text(visit->trail.key).text)),
+        SQL_TEXT(list_of(visit->arena, bytes_of(endpoint))), SQL_TEXT(block->flow_id), SQL_TEXT(block->id),
+        SQL_INT(clock_wall()));
     if (added++ % PRUNE_EVERY == 0)
         store_forget(
             checkpoint_store(),
@@ -75,7 +89,7 @@ enum fate deliveries_hear(struct asker *asker, struct answer *answer)
         give_up(courier, answer->row, answer->reason);
         return FATE_FORGET;
     }
-    if (answer->verdict == VERDICT_UNAVAILABLE)
+    if (answer->verdict == VERDICT_UNAVAILABLE && answer->tries <= TRIES_AT_THE_HEAD)
         return FATE_USUAL;
     const struct resource_opts *options = &courier->outbox->to.options;
     int64_t pause = options->initial_backoff.ms << MIN(answer->tries - 1, MOST_DOUBLINGS);
@@ -139,8 +153,10 @@ static void start_query(struct call *call, struct value arguments, store_done_fn
 {
     struct query *query = ARENA_NEW(call_arena(call), query);
     struct value offset = value_get(arguments, "offset"), limit = value_get(arguments, "limit");
+    struct bytes endpoint = value_bytes(value_get(arguments, "endpoint"));
     *query = (struct query){call,
-                            value_bytes(value_get(arguments, "endpoint")),
+                            endpoint,
+                            list_of(call_arena(call), endpoint),
                             value_bytes(value_get(arguments, "status")),
                             value_bytes(value_get(arguments, "id")),
                             offset.type == VALUE_INT ? offset.integer : 0,

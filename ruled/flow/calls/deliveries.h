@@ -5,7 +5,7 @@
 #include "proto/link.h"
 #include "ruled/flow/block.h"
 
-void deliveries_add(const struct block *block, const char *endpoint, struct id key);
+void deliveries_add(const struct visit *visit, const char *endpoint);
 
 enum fate deliveries_hear(struct asker *asker, struct answer *answer);
 void deliveries_sweep(struct asker *asker);

@@ -47,13 +47,14 @@ static bool check_path(struct bytes text, struct error *err)
 static const struct field fields[] = {
     OPTION(endpoint, .required = true, .doc = "The id of an HTTP connection."),
     OPTION(method, .choices = errand_methods, .preset = "GET", .doc = "GET, HEAD and DELETE send no body."),
-    OPTION(path, .max = 1024, .check = check_path, .doc = "A template, joined to the connection's path."),
+    OPTION(path, .max = 1024, .in_characters = true, .check = check_path,
+           .doc = "A template, joined to the connection's path."),
     OPTION(host, .max = 256, .doc = "A template for another host, among the connection's allowed_hosts."),
     ROWS(query, "Query parameters."),
     ROWS(headers, "Further headers."),
     OPTION(body, .choices = CHOICES("payload", "template", "none"), .preset = "payload",
            .doc = "What is sent."),
-    OPTION(template, .max = 4096, .doc = "The body, with body: template."),
+    OPTION(template, .max = 4096, .in_characters = true, .doc = "The body, with body: template."),
     OPTION(template_format, .choices = CHOICES("text", "json"), .preset = "text",
            .doc = "json writes each value as JSON, and the body must be JSON."),
     OPTION(parse, .choices = CHOICES("auto", "json", "text"), .preset = "auto",
@@ -119,8 +120,10 @@ static bool prepare(struct setup *setup, void *loaded)
     if (config->call.is_inline)
         setup_warn(setup, "inline",
                    "a device's messages wait for each answer, so a slow server holds them up");
-    if (config->template && *config->template && config->body != SEND_TEMPLATE)
-        setup_warn(setup, "template", "it is not sent unless body is template");
+    if (config->template && *config->template &&
+        (config->body != SEND_TEMPLATE || !errand_method_has_body(config->method)))
+        setup_warn(setup, "template",
+                   "it is not sent unless body is template, and method POST, PUT or PATCH");
     if (config->response_header_names.count && config->response_headers != KEEP_LISTED)
         return setup_refuse(setup, "response_header_names", "needs response_headers: list");
     return prepare_headers(setup, config) && named_prepare(setup, "query", config->query) &&
@@ -342,6 +345,7 @@ const struct block_type http_request_block = {
     .doc = "Calls an HTTP connection, and puts the answer into the message.",
     .category = ACTION,
     .risk = RISK_EXTERNAL,
+    .carries_data = true,
     .fields = fields,
     .config_size = sizeof(struct http_request),
     .run = run,

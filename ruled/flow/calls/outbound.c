@@ -27,6 +27,7 @@ static void carry_on(struct visit *visit, void *context)
     bool is_handled = ending->is_answer && block_handles_errors(visit->block);
     if (ending->code && !is_handled)
         block_bury(visit, ending->reason);
+    visit->is_settled = true;
     if (ending->is_too_old) {
         visit->block->count.too_old++;
         return;

@@ -33,7 +33,7 @@ static const struct field fields[] = {
     OPTION(server, .required = true, .doc = "The id of an InfluxDB connection."),
     OPTION(bucket, .alias = "database", .required = true, .min = 1, .max = 256,
            .doc = "The bucket or database."),
-    OPTION(measurement, .required = true, .min = 1, .max = 256, .doc = "A template."),
+    OPTION(measurement, .required = true, .min = 1, .max = 256, .in_characters = true, .doc = "A template."),
     OPTION(tags, .fields = named_fields, .item_size = sizeof(struct named), .max = 16,
            .doc = "One without a value is left out."),
     OPTION(fields, .required = true, .fields = field_fields, .item_size = sizeof(struct named), .min = 1,
@@ -129,8 +129,9 @@ static void run(struct visit *visit)
     const struct tsdb_write *config = visit->block->config;
     struct row row = block_new_row(visit);
     /* A replay must not move the point to the present. */
-    int64_t ms = visit->trail.is_replayed ? row.message.time : visit->run->time;
-    struct point point = {.usual_time_ns = id_time_ns(row.message.id, ms)};
+    if (!visit->stamp)
+        visit->stamp = visit->trail.is_replayed ? row.message.time : visit->run->time;
+    struct point point = {.usual_time_ns = id_time_ns(row.message.id, visit->stamp)};
     if (!outbound_begin(visit, &tsdb_courier, config->server, &config->call) ||
         !block_render(visit, config->measurement_template, &point.measurement) ||
         !evaluate(visit, config->tags, &point.tags) || !evaluate(visit, config->fields, &point.fields) ||
@@ -155,6 +156,7 @@ const struct block_type tsdb_write_block = {
     .doc = "Writes one point to an InfluxDB connection.",
     .category = ACTION,
     .risk = RISK_EXTERNAL,
+    .carries_data = true,
     .fields = fields,
     .config_size = sizeof(struct tsdb_write),
     .run = run,

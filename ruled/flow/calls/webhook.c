@@ -22,7 +22,8 @@ struct webhook {
 
 static const struct field fields[] = {
     OPTION(endpoint, .required = true, .doc = "The id of a webhook endpoint."),
-    OPTION(topic, .preset = "{{ msg.topic }}", .max = 256, .doc = "A template, sent as topic."),
+    OPTION(topic, .preset = "{{ msg.topic }}", .max = 256, .in_characters = true,
+           .doc = "A template, sent as topic."),
     OPTION(body, .choices = CHOICES("payload", "payload_and_metadata", "payload and metadata"),
            .preset = "payload", .doc = "What is sent beside the topic. The last two are the same."),
     OPTION(metadata_keys, .max = 20, .doc = "The members of msg.metadata that are sent."),
@@ -89,7 +90,7 @@ static bool enqueue(struct visit *visit, struct row row, struct value event)
                  &(struct errand){TIMEOUT_MS, ERRAND_POST,
                                   .headers = BYTES("Content-Type\0application/json\0"),
                                   .patience_ms = config->late == LATE_SKIP ? PATIENCE_MS : 0});
-    deliveries_add(visit->block, config->endpoint, row.message.id);
+    deliveries_add(visit, config->endpoint);
     return true;
 }
 
@@ -126,6 +127,8 @@ const struct block_type webhook_block = {
     .doc = "Makes a signed, retried and listed delivery to a webhook endpoint.",
     .category = ACTION,
     .risk = RISK_EXTERNAL,
+    .carries_data = true,
+    .is_durable = true, /* or a crash would leave a delivery listed as pending for ever */
     .fields = fields,
     .config_size = sizeof(struct webhook),
     .run = run,
