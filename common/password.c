@@ -167,9 +167,9 @@ static bool sha_matches(const char *text, struct bytes password)
 static bool is_bcrypt(struct bytes hash)
 {
     int64_t cost;
-    return hash.len == BCRYPT_LEN && bytes_start(hash, BYTES("$2")) && memchr("aby", hash.data[2], 3) &&
-           hash.data[3] == '$' && hash.data[6] == '$' &&
-           read_count((struct bytes){hash.data + 4, 2}, MOST_BCRYPT_COST, &cost);
+    return hash.len == BCRYPT_LEN && bytes_start(hash, BYTES("$2")) &&
+           bytes_contain(BYTES("aby"), (struct bytes){hash.data + 2, 1}) && hash.data[3] == '$' &&
+           hash.data[6] == '$' && read_count((struct bytes){hash.data + 4, 2}, MOST_BCRYPT_COST, &cost);
 }
 
 static bool bcrypt_matches(const char *hash, struct bytes password)
