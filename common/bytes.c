@@ -45,9 +45,25 @@ struct bytes bytes_trim(struct bytes b)
     return b;
 }
 
+/* Names and topics are mostly so, and the validator takes longer to start than this takes in all. */
+static bool is_short_ascii(struct bytes b)
+{
+    if (b.len > 64)
+        return false;
+    uint64_t seen = 0, word;
+    size_t at = 0;
+    for (; at + sizeof(word) <= b.len; at += sizeof(word)) {
+        memcpy(&word, b.data + at, sizeof(word));
+        seen |= word;
+    }
+    for (; at < b.len; at++)
+        seen |= (uint8_t)b.data[at];
+    return !(seen & 0x8080808080808080);
+}
+
 bool bytes_are_utf8(struct bytes b)
 {
-    return b.len == 0 || bridge_is_utf8(b.data, b.len);
+    return is_short_ascii(b) || bridge_is_utf8(b.data, b.len);
 }
 
 struct bytes bytes_head_of_text(struct bytes b, size_t len)

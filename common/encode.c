@@ -20,9 +20,34 @@ void encode_int(struct buffer *out, int64_t number)
     encode_uint(out, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
+/* Readings mostly have few decimals. Up to 15 digits that read back as the number are its shortest form. */
+static bool encode_few_decimals(struct buffer *out, double number)
+{
+    enum { SCALE = 1000000 };
+    double size = fabs(number);
+    int64_t scaled = size < 1e9 ? (int64_t)(size * SCALE) : 0;
+    scaled += (double)scaled / SCALE < size; /* the product may have fallen just short */
+    if ((double)scaled / SCALE != size)
+        return false;
+    if (signbit(number))
+        buffer_add_char(out, '-');
+    encode_uint(out, (uint64_t)scaled / SCALE);
+    uint64_t decimals = SCALE + (uint64_t)scaled % SCALE; /* its leading 1 makes way for the point */
+    while (decimals % 10 == 0)
+        decimals /= 10;
+    if (decimals > 1) {
+        size_t point = out->len;
+        encode_uint(out, decimals);
+        out->data[point] = '.';
+    }
+    return true;
+}
+
 void encode_float(struct buffer *out, double number)
 {
-    bool plain = number == 0 || (fabs(number) >= 1e-6 && fabs(number) < 1e21); /* as JavaScript does */
+    if (encode_few_decimals(out, number))
+        return;
+    bool plain = fabs(number) >= 1e-6 && fabs(number) < 1e21; /* as JavaScript does */
     out->len += bridge_write_float(buffer_room(out, LONGEST_NUMBER), LONGEST_NUMBER, number, plain);
 }
 

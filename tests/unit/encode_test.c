@@ -63,7 +63,7 @@ END_TEST
 START_TEST(numbers_are_written_in_their_shortest_form)
 {
     SCOPED(buffer) out = {0};
-    const double reals[] = {0.1, 3, -2.5, 1e20, 1e21, 1e-6, 1e-7, 5e-324};
+    const double reals[] = {0.1, 3, -2.5, 1e20, 1e21, 1e-6, 1e-7, 5e-324, 0, -0.0};
     for (size_t i = 0; i < ARRAY_LEN(reals); i++) {
         encode_float(&out, reals[i]);
         buffer_add_char(&out, ' ');
@@ -71,8 +71,25 @@ START_TEST(numbers_are_written_in_their_shortest_form)
     encode_int(&out, INT64_MIN);
     buffer_add_char(&out, ' ');
     encode_uint(&out, UINT64_MAX);
-    assert_bytes(buffer_bytes(&out), "0.1 3 -2.5 100000000000000000000 1e+21 0.000001 1e-07 5e-324 "
+    assert_bytes(buffer_bytes(&out), "0.1 3 -2.5 100000000000000000000 1e+21 0.000001 1e-07 5e-324 0 -0 "
                                      "-9223372036854775808 18446744073709551615");
+}
+END_TEST
+
+START_TEST(a_decimal_of_up_to_15_digits_is_written_as_it_was_read)
+{
+    struct dice dice = {5};
+    for (int round = 0; round < 20000; round++) {
+        SCOPED(buffer) given = {0};
+        SCOPED(buffer) written = {0};
+        int decimals = (int)dice_below(&dice, 9);
+        size_t scale = (size_t)pow(10, decimals), whole = (size_t)pow(10, 14 - decimals);
+        buffer_printf(&given, "%s%zu.%.*zu%d", round % 2 ? "-" : "",
+                      1 + (dice_below(&dice, whole - 1) >> dice_below(&dice, 40)), decimals,
+                      dice_below(&dice, scale), 1 + round % 9);
+        encode_float(&written, strtod(buffer_text(&given), NULL));
+        assert_bytes(buffer_bytes(&written), given.data);
+    }
 }
 END_TEST
 
@@ -130,4 +147,5 @@ END_TEST
 
 RUN_TESTS(each_encoding_writes_its_standard_form_and_refuses_others, any_bytes_come_back_from_each_encoding,
           base64_is_read_in_every_usual_form, numbers_are_written_in_their_shortest_form,
-          any_number_reads_back_the_same, a_number_takes_the_narrowest_type_that_holds_it)
+          a_decimal_of_up_to_15_digits_is_written_as_it_was_read, any_number_reads_back_the_same,
+          a_number_takes_the_narrowest_type_that_holds_it)
