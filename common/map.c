@@ -1,11 +1,29 @@
 #include "common/map.h"
 
-/* Up to this many keys are searched one by one, which is quicker than hashing. */
-enum { UNHASHED = 4 };
+enum {
+    UNHASHED = 4, /* up to this many keys are searched one by one, which is quicker than hashing */
+    TAGS = _Alignof(struct bytes),
+};
 
-static size_t home_slot(const struct map *map, struct bytes key)
+/* A slot holds its key's address plus a tag from the hash, so a search passes most other keys unread. */
+static size_t tag_in(const char *slot)
 {
-    return map->capacity <= UNHASHED ? 0 : bytes_hash(key) & (map->capacity - 1);
+    return (uintptr_t)slot % TAGS;
+}
+
+static struct bytes *key_in(char *slot)
+{
+    return (struct bytes *)(slot - tag_in(slot));
+}
+
+static uint64_t hash_of(const struct map *map, struct bytes key)
+{
+    return map->capacity <= UNHASHED ? 0 : bytes_hash(key);
+}
+
+static size_t home_slot(const struct map *map, uint64_t hash)
+{
+    return hash / TAGS & (map->capacity - 1);
 }
 
 static size_t next_slot(const struct map *map, size_t slot)
@@ -15,10 +33,11 @@ static size_t next_slot(const struct map *map, size_t slot)
 
 static void place(struct map *map, struct bytes *key)
 {
-    size_t slot = home_slot(map, *key);
+    uint64_t hash = hash_of(map, *key);
+    size_t slot = home_slot(map, hash);
     while (map->slots[slot])
         slot = next_slot(map, slot);
-    map->slots[slot] = key;
+    map->slots[slot] = (char *)key + hash % TAGS;
 }
 
 static void resize(struct map *map, uint32_t capacity)
@@ -28,7 +47,7 @@ static void resize(struct map *map, uint32_t capacity)
     map->capacity = capacity;
     for (size_t slot = 0; slot < old.capacity; slot++)
         if (old.slots[slot])
-            place(map, old.slots[slot]);
+            place(map, key_in(old.slots[slot]));
     free(old.slots);
 }
 
@@ -42,10 +61,11 @@ struct bytes *map_find(const struct map *map, struct bytes key)
 {
     if (map->count == 0)
         return NULL;
-    size_t slot = home_slot(map, key);
-    while (map->slots[slot] && !bytes_equal(*map->slots[slot], key))
-        slot = next_slot(map, slot);
-    return map->slots[slot];
+    uint64_t hash = hash_of(map, key);
+    for (size_t slot = home_slot(map, hash); map->slots[slot]; slot = next_slot(map, slot))
+        if (tag_in(map->slots[slot]) == hash % TAGS && bytes_equal(*key_in(map->slots[slot]), key))
+            return key_in(map->slots[slot]);
+    return NULL;
 }
 
 void map_add(struct map *map, struct bytes *key)
@@ -57,14 +77,14 @@ void map_add(struct map *map, struct bytes *key)
 
 void map_remove(struct map *map, struct bytes *key)
 {
-    size_t slot = home_slot(map, *key);
-    while (map->slots[slot] != key)
+    size_t slot = home_slot(map, hash_of(map, *key));
+    while (key_in(map->slots[slot]) != key)
         slot = next_slot(map, slot);
     map->slots[slot] = NULL;
 
     /* Keys that had probed past this slot may now belong further up. */
     for (slot = next_slot(map, slot); map->slots[slot]; slot = next_slot(map, slot))
-        place(map, TAKE(map->slots[slot]));
+        place(map, key_in(TAKE(map->slots[slot])));
 
     if (--map->count == 0)
         map_release(map);
@@ -75,9 +95,9 @@ void map_remove(struct map *map, struct bytes *key)
 struct bytes *map_next(const struct map *map, size_t *cursor)
 {
     while (*cursor < map->capacity) {
-        struct bytes *key = map->slots[(*cursor)++];
-        if (key)
-            return key;
+        char *slot = map->slots[(*cursor)++];
+        if (slot)
+            return key_in(slot);
     }
     return NULL;
 }

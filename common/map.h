@@ -7,7 +7,7 @@
 #include "common/bytes.h"
 
 struct map {
-    struct bytes **slots;
+    char **slots;
     uint32_t count, capacity;
 };
 
