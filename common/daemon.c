@@ -78,8 +78,9 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 
     /* Batches come and go all the time; giving each back to the kernel would cost a fault per page. */
-    mallopt(M_MMAP_THRESHOLD, 2 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 4 * MIB);
+    int largest = running->largest_batch ?: 2 * MIB;
+    mallopt(M_MMAP_THRESHOLD, largest);
+    mallopt(M_TRIM_THRESHOLD, 2 * largest);
 }
 
 /* A second daemon would take over the first one's socket without a word. The lock lasts until exit. */

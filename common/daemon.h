@@ -6,7 +6,8 @@
 
 struct daemon {
     const char *name, *summary;
-    bool many; /* several may run at once, told apart by --name; they own no data directory */
+    bool many;         /* several may run at once, told apart by --name; they own no data directory */
+    int largest_batch; /* bytes of the largest block that comes and goes all the time; 0 for the usual */
 
     /* The settings last as long as the process. `instance` is --name, or NULL. */
     bool (*start)(const struct settings *settings, const char *instance, struct error *err);

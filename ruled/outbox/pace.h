@@ -1,14 +1,14 @@
 /* pace: holds the feed for a moment while a quick target catches up.
  *
  * Rules can make rows faster than any target takes them, and a row's way to disk and back costs ruled more
- * than a quick target needs for it. Each delivered row earns about that much waiting, so a slow or dead
- * target holds up nothing. */
+ * than a quick target needs for it. The allowance for waiting starts full, and only delivered rows refill it,
+ * so a slow or dead target holds the feed once at most. */
 #pragma once
 
 #include "common/fields.h"
 
 struct pace {
-    int64_t earned_us;
+    int64_t spent_us;
     int64_t holding_since; /* 0 if it does not hold the feed */
 };
 

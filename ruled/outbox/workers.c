@@ -138,6 +138,7 @@ void worker_lend(struct worker *worker, struct lease *lease)
     map_add(&worker->leases, &lease->key);
 
     static struct buffer rows;
+    buffer_room(&rows, lease->amount.bytes);
     LIST_EACH(entry, &lease->entries, entry, node)
         buffer_add(&rows, entry_record(entry));
     peer_send(worker->peer, RECORD_LEASE,

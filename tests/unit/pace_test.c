@@ -4,11 +4,13 @@
 
 static const int64_t start = 1000;
 
-START_TEST(a_target_that_delivers_little_never_holds_the_feed)
+START_TEST(a_target_that_delivers_little_holds_the_feed_only_once)
 {
     struct pace pace = {0};
+    ck_assert_int_eq(pace_review(&pace, 4 * MIB, start), start + 50);
+    ck_assert_int_eq(pace_review(&pace, 4 * MIB, start + 50), FOREVER);
     pace_earn(&pace, 100);
-    ck_assert_int_eq(pace_review(&pace, 4 * MIB, start), FOREVER);
+    ck_assert_int_eq(pace_review(&pace, 4 * MIB, start + 60000), FOREVER);
     ck_assert(!pace_holds_feed());
 }
 END_TEST
@@ -36,6 +38,6 @@ START_TEST(neither_a_few_rows_nor_a_backlog_hold_the_feed)
 }
 END_TEST
 
-RUN_TESTS(a_target_that_delivers_little_never_holds_the_feed,
+RUN_TESTS(a_target_that_delivers_little_holds_the_feed_only_once,
           a_quick_target_that_falls_silent_holds_the_feed_for_50_ms_at_most,
           neither_a_few_rows_nor_a_backlog_hold_the_feed)
