@@ -13,6 +13,8 @@ enum {
     ENOUGH_OUTPUT = 128 * KIB,
     TOO_MUCH_OUTPUT = 1 * MIB,
     SPARE_LIFE_MS = 1000,
+    CACHE_LINE = 64,
+    ROOM_KEPT_WARM = 4 * CACHE_LINE,
 };
 
 struct traffic {
@@ -307,11 +309,19 @@ bool connection_has_room(struct connection *connection)
     return has_room(connection);
 }
 
+/* With many subscribers, the room for each one's next message has left the cache by the time it is needed. */
+static void warm_room(const struct buffer *out)
+{
+    for (size_t ahead = CACHE_LINE; ahead <= ROOM_KEPT_WARM; ahead += CACHE_LINE)
+        __builtin_prefetch(out->data + MIN(out->len + ahead, out->capacity), 1);
+}
+
 void connection_add_payload(struct connection *connection, struct parcel *parcel)
 {
     struct traffic *traffic = touch(connection);
     if (parcel->message.payload.len < LARGE_PAYLOAD) {
         buffer_add(&traffic->out, parcel->message.payload);
+        warm_room(&traffic->out);
         return;
     }
     traffic->large = parcel_hold(parcel);
