@@ -34,7 +34,12 @@ int64_t clock_monotonic_roughly(void)
 
 int64_t clock_steady(void)
 {
-    return read_clock(CLOCK_MONOTONIC) + steady_offset;
+    return clock_steady_at(read_clock(CLOCK_MONOTONIC));
+}
+
+int64_t clock_steady_at(int64_t monotonic)
+{
+    return monotonic + steady_offset;
 }
 
 struct time_text clock_rfc3339(int64_t ms)

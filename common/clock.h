@@ -9,6 +9,7 @@ int64_t clock_wall(void);
 /* The wall clock at this process's start, run on without steps. For durations and deadlines;
  * a stored reading still means something after a restart. */
 int64_t clock_steady(void);
+int64_t clock_steady_at(int64_t monotonic);
 
 /* These are a few milliseconds behind and much quicker to read: for what is asked of each message. */
 int64_t clock_wall_roughly(void);

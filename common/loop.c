@@ -47,6 +47,11 @@ int64_t loop_turn_ms(void)
     return clock_monotonic_roughly() - (int64_t)uv_now(uv_default_loop());
 }
 
+int64_t loop_turn_start(void)
+{
+    return clock_steady_at((int64_t)uv_now(uv_default_loop()));
+}
+
 static void free_handle(uv_handle_t *handle)
 {
     free(handle);

@@ -28,7 +28,8 @@ void timer_start(struct timer *timer, int64_t delay_ms); /* fires once; replaces
 void timer_stop(struct timer *timer);
 bool timer_is_running(const struct timer *timer);
 
-int64_t loop_turn_ms(void); /* roughly, since the loop last looked for input */
+int64_t loop_turn_ms(void);    /* roughly, since the loop last looked for input */
+int64_t loop_turn_start(void); /* when that was, by the steady clock; it costs no reading */
 
 void loop_close_and_free(void *handle); /* any libuv handle that was allocated by itself */
 

@@ -14,12 +14,18 @@ static uint64_t hex_digits(uint32_t number)
     return htobe64(word + '0' * ones + are_letters * ('a' - '0' - 10));
 }
 
+void id_spell(struct id id, struct id_text *out)
+{
+    const uint64_t quarters[] = {id.high >> 32, id.high, id.low >> 32, id.low};
+    for (size_t i = 0; i < ARRAY_LEN(quarters); i++)
+        memcpy(out->text + 8 * i, &(uint64_t){hex_digits((uint32_t)quarters[i])}, 8);
+    out->text[32] = '\0';
+}
+
 struct id_text id_text(struct id id)
 {
-    struct id_text out = {0};
-    const uint64_t digits[] = {hex_digits(id.high >> 32), hex_digits((uint32_t)id.high),
-                               hex_digits(id.low >> 32), hex_digits((uint32_t)id.low)};
-    memcpy(out.text, digits, sizeof(digits));
+    struct id_text out;
+    id_spell(id, &out);
     return out;
 }
 

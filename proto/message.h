@@ -13,7 +13,8 @@ struct id_text {
     char text[33];
 };
 
-struct id_text id_text(struct id id); /* 32 hex digits */
+struct id_text id_text(struct id id);             /* 32 hex digits */
+void id_spell(struct id id, struct id_text *out); /* the same in place, which is quicker */
 
 /* The clock counts milliseconds, and time-series databases keep one point for each time. So a row's key also
  * holds its place within its millisecond: the same on every try, and another for each row near it. */

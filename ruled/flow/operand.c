@@ -178,18 +178,6 @@ bool block_evaluate_key(struct visit *visit, const struct operand *operand, stru
     return out->len <= LONGEST_KEY;
 }
 
-/* Copies items or members, less the one at `index` or with room for it. */
-static void *copy_around(struct arena *arena, struct value from, size_t size, uint32_t index, bool removes)
-{
-    char *copy = arena_alloc(arena, (from.len + 1) * size);
-    size_t tail = index < from.len ? from.len - index - 1 : 0;
-    if (index)
-        memcpy(copy, from.chars, index * size);
-    if (tail)
-        memcpy(copy + (index + !removes) * size, from.chars + (index + 1) * size, tail * size);
-    return copy;
-}
-
 /* .len for a place that can be added, and UINT32_MAX if there can be no such place. */
 static uint32_t index_of(struct value within, struct bytes step)
 {
@@ -205,7 +193,7 @@ static uint32_t index_of(struct value within, struct bytes step)
 }
 
 struct value value_put(struct arena *arena, struct value into, struct value steps, uint32_t first,
-                       struct value value)
+                       struct value value, struct copies *copies)
 {
     if (first == steps.len)
         return value;
@@ -220,12 +208,20 @@ struct value value_put(struct arena *arena, struct value into, struct value step
     }
     bool is_array = into.type == VALUE_ARRAY, removes = !value_is_set(value) && first + 1 == steps.len;
     struct value old = !exists ? UNDEFINED : is_array ? into.items[index] : into.members[index].value;
-    value = value_put(arena, old, steps, first + 1, value);
-    void *copy =
-        copy_around(arena, into, is_array ? sizeof(struct value) : sizeof(struct member), index, removes);
-    if (!removes && is_array)
+    value = value_put(arena, old, steps, first + 1, value, copies);
+
+    size_t size = is_array ? sizeof(struct value) : sizeof(struct member);
+    char **recent = &copies->recent[first % ARRAY_LEN(copies->recent)], *copy = *recent;
+    if (!exists || copy != into.chars) {
+        copy = *recent = arena_alloc(arena, (into.len + 1) * size);
+        if (into.len)
+            memcpy(copy, into.chars, into.len * size);
+    }
+    if (removes)
+        memmove(copy + index * size, copy + (index + 1) * size, (into.len - index - 1) * size);
+    else if (is_array)
         ((struct value *)copy)[index] = value;
-    else if (!removes)
+    else
         ((struct member *)copy)[index] = (struct member){step, value};
     return (struct value){into.type, into.len + !exists - removes, .chars = copy};
 }

@@ -52,8 +52,8 @@ void lone_run_release(struct lone_run *lone)
 
 struct visit visit_new(struct flow_run *run, const struct opening *opening)
 {
-    struct id_text *id = ARENA_NEW(run->arena, id_text);
-    *id = id_text(opening->id);
+    struct id_text *id = arena_alloc(run->arena, sizeof(*id));
+    id_spell(opening->id, id);
     const struct member members[] = {
         {BYTES("id"), value_string((struct bytes){id->text, sizeof(id->text) - 1})},
         {BYTES("ts"), value_int(opening->ts)},

@@ -88,9 +88,15 @@ MUST_USE bool setup_target(struct setup *setup, const char *field, const char *t
 /* As text, which is empty for null. */
 MUST_USE bool block_evaluate_key(struct visit *visit, const struct operand *operand, struct bytes *out);
 
+/* Arrays and objects that value_put() has made and only its last result holds, so the next call may change
+ * them in place. {0} is none. */
+struct copies {
+    char *recent[4];
+};
+
 /* A copy of `into` with what lies at the path's steps, from `first` on, set. Null or undefined removes it. */
 struct value value_put(struct arena *arena, struct value into, struct value steps, uint32_t first,
-                       struct value value);
+                       struct value value, struct copies *copies);
 /* Values share their parts, so a few steps can make one that could never be written out. Fails the block. */
 MUST_USE bool block_admits(struct visit *visit, struct value value);
 

@@ -33,27 +33,24 @@ static int64_t feed_time, steady_time, next_due = FOREVER;
 /* One per depth, so that a wide chain needs no more memory than one path of it. */
 static struct arena arenas[MOST_HOPS + 2];
 
-static __attribute__((noinline)) void open_envelope(struct input *input)
+static __attribute__((noinline)) struct input open_envelope(const struct message *fed, struct arena *arena)
 {
-    struct message *sent = arena_alloc(input->arena, sizeof(*sent));
-    *sent = *input->message;
+    struct message *sent = arena_alloc(arena, sizeof(*sent));
+    *sent = *fed;
     struct record envelope;
     if (!record_read(&sent->properties, &envelope) || envelope.type != RECORD_PUBLISH)
         envelope.publish = (struct message){0};
     sent->topic = envelope.publish.topic.len ? envelope.publish.topic : sent->topic;
     sent->flags = envelope.publish.flags & (MESSAGE_QOS | MESSAGE_RETAIN | MESSAGE_DUP);
     sent->properties = envelope.publish.properties;
-    input->bridge_columns = envelope.publish.payload;
-    input->bridged = input->message;
-    input->message = sent;
+    return (struct input){sent,   arena,          node_id,
+                          secret, .bridged = fed, .bridge_columns = envelope.publish.payload};
 }
 
 struct input engine_input(const struct message *message, struct arena *arena)
 {
-    struct input input = {.message = message, .arena = arena, .node = node_id, .secret = secret};
-    if (message->flags & MESSAGE_BRIDGED)
-        open_envelope(&input);
-    return input;
+    return message->flags & MESSAGE_BRIDGED ? open_envelope(message, arena)
+                                            : (struct input){message, arena, node_id, secret};
 }
 
 static void count_failure(const struct rule *rule, const struct message *message, const struct error *err)

@@ -86,6 +86,16 @@ def test_change_sets_each_kind_of_value_in_order_and_removes_with_null(shared):
         ("out", {"a": {"b": ["T", 2]}, "text": "2//{{ msg.topic }}", "copy": ["T", 2]})]
 
 
+def test_change_alters_neither_a_part_that_it_has_copied_nor_what_another_branch_sees(shared):
+    block = change(payload__a__x={"const": 1}, payload__kept={"path": "msg.payload.a"},
+                   payload__a__y=None, payload__a__z={"const": 2})
+    payload = {"a": {"x": 0, "y": 0, "z": 0}}
+    result = shared.test(node("in", "mqtt_in", wires={"out": ["change", "other"]}, topic="t"), block,
+                         node("other", "log"), msg={"payload": payload})
+    assert left(result, "change") == [("out", {"a": {"x": 1, "z": 2}, "kept": {"x": 1, "y": 0, "z": 0}})]
+    assert left(result, "other") == [("out", payload)]
+
+
 @pytest.mark.parametrize("settings, values, passed", [
     ({}, [1, 1.0, "a", "a", {"b": 1}, {"b": 1}, 2], [1, "a", {"b": 1}, 2]),
     ({"first": False}, [1, 1, 2], [2]),

@@ -1,5 +1,4 @@
 /* The mqtt_out block. */
-#include "common/clock.h"
 #include "common/topic.h"
 #include "proto/kinds/connection.h"
 #include "proto/kinds/mqtt.h"
@@ -95,7 +94,7 @@ static void publish_locally(struct visit *visit, const struct mqtt_out *own, str
                     block_payload(visit),
                     key_property(visit),
                     {visit->block->flow_id}},
-        .queued = clock_steady(),
+        .queued = loop_turn_start(),
     };
     block_send(visit, visit->block->outbox, &row);
     engine_pass_on_from(run->lineage, NULL, &row.message);

@@ -118,11 +118,14 @@ static void run_change(struct visit *visit)
 {
     const struct change *own = visit->block->config;
     const struct assignment *set = own->set.items;
+    struct copies copies = {0};
     for (size_t i = 0; i < own->set.count; i++) {
         struct value value = set[i].value->value;
         if (set[i].value->kind != OPERAND_CONST && !block_evaluate(visit, set[i].value, &value))
             return;
-        struct value changed = value_put(visit->arena, visit->msg, set[i].steps, 1, value);
+        if (value.type >= VALUE_ARRAY) /* it may hold any of them */
+            copies = (struct copies){0};
+        struct value changed = value_put(visit->arena, visit->msg, set[i].steps, 1, value, &copies);
         if (value.type >= VALUE_ARRAY && !block_admits(visit, changed))
             return;
         visit->msg = changed;
@@ -159,7 +162,7 @@ static void run_set_variable(struct visit *visit)
         block_fail(visit, "invalid_value", "%s is %s, which has no keys", name.data, value_type_name(old));
         return;
     }
-    value = value_put(visit->arena, old, own->steps, 2, value);
+    value = value_put(visit->arena, old, own->steps, 2, value, &(struct copies){0});
     if (!block_admits(visit, value))
         return;
     if (variables_set(variables, name, value))
