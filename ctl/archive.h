@@ -9,7 +9,7 @@
 
 struct archived {
     const char *name;
-    const char *daemon; /* NULL unless it is a store; then it may be absent */
+    const char *daemon; /* NULL for a file that is no store, and may be absent */
     bool spills;        /* it lies in rules_engine.spill_dir */
 };
 

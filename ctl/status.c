@@ -24,7 +24,7 @@ static void print_daemons(struct arena *arena, struct value overview)
                text_of(arena, value_get(node, "id")), states);
 }
 
-/* Each is a daemon's group of figures, or with an empty .group its own. */
+/* Each is a daemon's group of figures, or without a .group its own. */
 static const struct summary {
     const char *title, *daemon, *group, *figures;
 } summaries[] = {

@@ -93,9 +93,10 @@ static bool preview(struct job *job, struct value rule, struct value mocks, stru
         is_watched = job_get(job, arena_printf(arena, "/test/%s", id), &answer) || is_over(watch);
         rest_watch(job->rest, NULL);
     }
-    struct error gone_already;
-    return rest_send(job->rest, "DELETE", path, UNDEFINED, &gone_already) ? is_watched
-                                                                          : is_watched && gone_already.code;
+    struct error err;
+    bool is_deleted = rest_send(job->rest, "DELETE", path, UNDEFINED, &err);
+    (void)is_deleted; /* it may have ended by itself, and otherwise soon will */
+    return is_watched;
 }
 
 static bool tail(struct job *job)

@@ -89,7 +89,7 @@ struct item *item_make(struct request *request, const struct section *section, s
         return NULL;
     struct builder terse = builder_object(arena);
     EACH_MEMBER(member, clear)
-        if (!values_are_same(member->value, value_find(defaults, member->key)))
+        if (value_is_set(member->value) && !values_are_same(member->value, value_find(defaults, member->key)))
             builder_append(&terse, member->key, member->value);
     struct item *item = ARENA_NEW(arena, item);
     *item = (struct item){bytes_of(id), terse.value, terse.value, builder_object(arena)};

@@ -15,7 +15,8 @@ struct item {
 
 struct value section_defaults(struct arena *arena, const struct section *section);
 
-/* Leaves out the members that have their defaults. NULL and the request's .err if it lacks an id. */
+/* Leaves out the members that are null or have their defaults. NULL and the request's .err if it lacks an id.
+ */
 struct item *item_make(struct request *request, const struct section *section, struct value defaults,
                        struct value clear);
 struct item *items_stored(struct request *request,

@@ -134,19 +134,22 @@ static void compare(struct builder *fields, const char *path, struct sides sides
             compare_part(fields, path, sides, member->key, 0);
 }
 
-static void report(struct planner *planner, struct step *step, const struct item *old, const struct item *new)
+static void report(struct planner *planner, struct step *step, const char *change, struct bytes id,
+                   struct value fields)
 {
-    struct builder fields = builder_array(planner->arena);
-    struct value none = value_object(NULL, 0);
-    if (new)
-        compare(&fields, "",
-                (struct sides){old ? old->clear : none, new->clear, old ? old->shown : none, new->shown});
-    builder_add(&step->changes, OBJECT(planner->arena,
-                                       {"change", value_text(!old  ? "create"
-                                                             : new ? "update"
-                                                                   : "delete")},
+    builder_add(&step->changes, OBJECT(planner->arena, {"change", value_text(change)},
                                        {"section", value_text(planner->section->name)},
-                                       {"id", value_string((new ?: old)->id)}, {"fields", fields.value}));
+                                       {"id", value_string(id)}, {"fields", fields}));
+}
+
+/* `old` is NULL for a new item. */
+static struct value differences(struct arena *arena, const struct item *old, const struct item *new)
+{
+    struct builder fields = builder_array(arena);
+    struct value none = value_object(NULL, 0);
+    compare(&fields, "",
+            (struct sides){old ? old->clear : none, new->clear, old ? old->shown : none, new->shown});
+    return fields.value;
 }
 
 static void warn(struct planner *planner, const struct item *item, const char *text)
@@ -237,7 +240,8 @@ static bool plan_item(struct planner *planner, struct map *known, struct value g
     if (!old)
         map_add(known, &item->id);
     if (!old || !values_are_same(old->clear, item->clear))
-        report(planner, add_put(planner, item, !old), old, item);
+        report(planner, add_put(planner, item, !old), old ? "update" : "create", item->id,
+               differences(planner->arena, old, item));
     add_verification(planner, item);
     return true;
 }
@@ -274,7 +278,7 @@ static bool plan_section(struct planner *planner, const struct section *section,
             report(planner,
                    add_request(planner, section->goes_first ? PRUNING_FIRST : PRUNING, item, "DELETE",
                                section->remove),
-                   item, NULL);
+                   "delete", item->id, value_array(NULL, 0));
 
     struct step *batch = planner->batches[section->batch];
     if (batch)

@@ -98,6 +98,29 @@ def test_the_brokers_own_objects_are_listed_and_shown(shared):
     assert shared("list", "alarms").startswith("NAME")
 
 
+def test_another_tenants_objects_are_reached_by_its_name(shared):
+    shared("create", "tenant", "other")
+    shared("create", "user", "user_id=eve", "--tenant=other")
+    shared("create", "rule", "id=hers", f"sql={SQL}", "--tenant=other")
+    kinds = ["users", "rules", "access-rules", "clients", "subscriptions", "retained"]
+    assert [len(shared.json("list", kind, "--tenant=other")) for kind in kinds] == [1, 1, 0, 0, 0, 0]
+    assert "eve" not in shared("list", "users")
+
+
+def test_a_flow_that_calls_out_needs_its_confirmation(shared):
+    nodes = chain(node("in", "mqtt_in", topic="a"), node("out", "mqtt_out", broker="local", topic="b"))
+    flow = {"id": "risky", "nodes": nodes}
+    assert "add --confirm true" in shared.refusal("create", "flow", "-", stdin=flow)
+    assert shared.json("create", "flow", "-", "--confirm=true", stdin=flow)["enabled"]
+
+
+def test_health_trusts_the_certificate_of_the_settings(make_weir, pki):
+    weir = make_weir({"listeners.api": {"cert_file": pki / "named.pem", "key_file": pki / "named.key"}})
+    cli = Cli(weir.start(wait=False))
+    wait_until(lambda: subprocess.run([WEIR, "health"], env=cli.environment()).returncode == 0, "health")
+    assert "certificate" in cli.refusal("health", f"--url=https://localhost:{weir.api_port}")
+
+
 def test_a_users_text_cannot_steer_the_terminal(shared):
     shared("create", "key", "name=odd", f"desc={HOSTILE}")
     outputs = [shared("list", "keys"), shared("show", "key", "odd"), shared("export"),

@@ -54,7 +54,7 @@ EVERYTHING = {
                 "sql": 'CREATE TABLE ids () WITH (DATASOURCE="m", TYPE="memory", KIND="lookup", KEY="id")'}],
     "stream_rules": [stream_rule("t")],
     "rules": [{"id": "double", "sql": 'SELECT twice(t) AS d FROM "in"', "actions": [republish("out")]},
-              {"id": "forward", "topic_filter": "raw", "actions": ["http:hook"]},
+              {"id": "forward", "topic_filter": "raw", "description": None, "actions": ["http:hook"]},
               {"id": "theirs", "tenant": "acme", "sql": 'SELECT * FROM "t"'}],
     "users": [{"user_id": "ann", "password": SECRET, "is_superuser": True},
               {"user_id": "bob", "tenant": "acme", "password": SECRET}],

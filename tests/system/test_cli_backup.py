@@ -2,12 +2,14 @@
 import itertools
 import json
 import os
+import subprocess
 import threading
 
 import pytest
 from support.api import republish
 from support.cli import Cli
-from support.local import wait_until
+from support.local import PATIENCE, wait_until
+from support.weir import WEIR
 
 
 def contents(directory):
@@ -49,6 +51,30 @@ def test_nothing_acknowledged_before_a_backup_is_missing_after_its_restore(start
     while missing:
         missing.discard(json.loads(keeper.receive().payload)["n"])
     wait_until(lambda: other.api.action_metrics("http:down")["queuing"] == 40, "the ballast")
+
+
+def test_a_message_that_reaches_ruleds_store_between_the_two_copies_is_in_the_backup(weir, make_weir):
+    weir.api.add_rule('SELECT * FROM "in"', weir.api.add_http_action("down", "http://127.0.0.1:1"))
+    client = weir.mqtt()
+    weir.freeze("ruled")
+    client.publish("in", '{"text": "in between"}', qos=1)
+    with subprocess.Popen([WEIR, "backup", weir.dir / "weir.tar"], env=Cli(weir).environment()) as backup:
+        try:
+            wait_until(lambda: weir.api.get("backup")["state"] == "copying", "the backup to begin")
+            weir.api.get("clients")  # mqttd has answered for the backup too, so ruled has been asked
+            weir.freeze("apid")
+            weir.thaw("ruled")
+            wait_until(lambda: b"in between" in (weir.data_dir / "ruled.db-wal").read_bytes(), "a checkpoint")
+            for _ in range(20):  # commits, with which mqttd would forget what ruled has confirmed
+                client.publish("kept", "x", qos=1, retain=True)
+        finally:
+            weir.thaw()
+        assert backup.wait(PATIENCE) == 0
+
+    other = make_weir()
+    Cli(other)("restore", weir.dir / "weir.tar")
+    other.start()
+    wait_until(lambda: other.api.action_metrics("http:down")["queuing"] == 1, "the row")
 
 
 def test_a_restore_that_is_refused_changes_nothing_and_one_that_is_not_keeps_owners_and_modes(start_weir):
