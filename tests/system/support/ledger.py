@@ -127,10 +127,10 @@ class Ledger:
         for publisher in self.publishers:
             self._in_background(publisher.run)
 
-    def start_changing_rules(self):
+    def start_changing_rules(self, pause=0.3):
         """Each version puts its number in the row, so a replay under the wrong version shows."""
         def change(dice):
-            while not self.stopping.wait(dice.uniform(0, 0.3)):
+            while not self.stopping.wait(dice.uniform(0, pause)):
                 self.rule_asked += 1
                 with suppress(OSError, http.client.HTTPException):
                     if self.weir.api.call("PUT", "rules/direct", self._rule()).status == 200:
@@ -247,9 +247,9 @@ class FlowLedger(Ledger):
             *chain(node("due", "named_timer", name="ledger"), post("timed", '{"n": {{ msg.payload.key }}}')),
         ]
 
-    def start_redeploying(self):
+    def start_redeploying(self, pause=0.5):
         def redeploy(dice):
-            while not self.stopping.wait(dice.uniform(0, 0.5)):
+            while not self.stopping.wait(dice.uniform(0, pause)):
                 with suppress(OSError, http.client.HTTPException):
                     self.flows.call("PUT", "flows/ledger?confirm=true", {"nodes": self._nodes()})
         self._in_background(redeploy, random.Random(f"{self.seed} flows"))
