@@ -10,11 +10,14 @@
 
 static const struct maker {
     const char *type;
-    source_maker *make;
+    source_maker *make; /* NULL if ruled reads it by itself */
 } makers[] = {
+    {"file"},
     {"kafka", make_kafka_source},
+    {"memory"},
     {"mqtt", make_mqtt_source},
     {"neuron", make_neuron_source},
+    {"simulator"},
     {"sql", make_sql_table},
 };
 
@@ -24,6 +27,16 @@ static const struct maker *find_maker(struct bytes type)
         if (bytes_is(type, makers[i].type))
             return &makers[i];
     return NULL;
+}
+
+static bool check_type(struct bytes type, struct error *err)
+{
+    if (find_maker(type))
+        return true;
+    SCOPED(buffer) known = {0};
+    for (size_t i = 0; i < ARRAY_LEN(makers); i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "", makers[i].type);
+    return error_set(err, ERR_INVALID, "TYPE: expected one of %s", buffer_text(&known));
 }
 
 static struct bytes id_of(struct arena *arena, struct bytes name)
@@ -60,6 +73,8 @@ bool stream_source_make(struct request *request, struct bytes name, struct bytes
     struct making making = {arena, request->settings, without_blanks(arena, *settings), out, err};
     struct bytes id = id_of(arena, name);
     *out = (struct sink_target){0};
+    if (!check_type(type, err))
+        return false;
     if (value_is_set(value_get(*settings, "source")))
         return error_set(err, ERR_INVALID, "source: unknown field");
     if (!stream_source_is_for_worker(request, type, *settings)) {
@@ -78,8 +93,9 @@ bool stream_source_make(struct request *request, struct bytes name, struct bytes
 bool stream_source_is_for_worker(struct request *request, struct bytes type, struct value settings)
 {
     struct bytes server = value_bytes(value_get(settings, "server"));
+    const struct maker *maker = find_maker(type);
     return bytes_is(type, "mqtt") ? server.len && !broker_is_local(request->settings, server)
-                                  : find_maker(type) != NULL;
+                                  : maker && maker->make;
 }
 
 void stream_source_stage(struct request *request, struct bytes name, const struct sink_target *target)

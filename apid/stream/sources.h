@@ -1,5 +1,5 @@
 /* sources: the streams that a worker reads. Each has a connector and a source of its own, both with the id
- * "stream:NAME". A type of them is one row of the table in sources.c. */
+ * "stream:NAME". Every type of stream is one row of the table in sources.c. */
 #pragma once
 
 #include "apid/http/request.h"

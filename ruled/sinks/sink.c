@@ -33,8 +33,8 @@ static const struct sink_type *find_type(struct bytes name, struct error *err)
             return types[i];
         buffer_printf(&known, "%s%s", i ? ", " : "", types[i]->name);
     }
-    error_set(err, ERR_INVALID, "there is no sink \"%.*s\"; there are %s", SHOW(bytes_head(name, 64)),
-              buffer_text(&known));
+    error_set(err, ERR_INVALID, "there is no sink \"%.*s\"; there are %s, and action for any other target",
+              SHOW(bytes_head(name, 64)), buffer_text(&known));
     return NULL;
 }
 

@@ -68,7 +68,7 @@ static bool check_source(struct arena *arena, struct bytes type, struct value se
     for (enum source_type each = 0; source_type_names[each]; each++)
         if (bytes_is(type, source_type_names[each]))
             return stream_check_settings(each, settings, err);
-    return error_set(err, ERR_INVALID, "a source is mqtt, memory, file or simulator, not %.*s", SHOW(type));
+    return error_set(err, ERR_INVALID, "there is no type of source \"%.*s\"", SHOW(type));
 }
 
 static bool check_rule(struct arena *arena, struct bytes id, struct value doc, struct value *result,

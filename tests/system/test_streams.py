@@ -46,7 +46,7 @@ def test_a_definition_that_cannot_work_is_refused_with_its_cause(streams):
         'CREATE STREAM s (a BIGINT) WITH (DATASOURCE="t", TIMESTAMP="ts")': "there is no column ts",
         'CREATE STREAM s () WITH (DATASOURCE="t/#/x")': "DATASOURCE",
         'CREATE STREAM s () WITH (DATASOURCE="t", COLOUR="red")': "COLOUR",
-        'CREATE STREAM s () WITH (DATASOURCE="t", TYPE="edgex")': "TYPE",
+        'CREATE STREAM s () WITH (DATASOURCE="t", TYPE="edgex")': "TYPE: expected one of file, kafka, memory",
         'CREATE STREAM s () WITH (DATASOURCE="t", EXTRA=\'{"server": "ws://127.0.0.1:9"}\')': "server:",
         'CREATE STREAM s () WITH (DATASOURCE="t", EXTRA=\'{"password": "x"}\')': "keep secrets under",
         'CREATE TABLE s () WITH (DATASOURCE="t", TYPE="memory", KIND="lookup")': "KEY: is required",
