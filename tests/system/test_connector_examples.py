@@ -1,10 +1,10 @@
-"""The examples of the manual's pages on connectors, in a Weir that has no worker and so dials nothing."""
+"""The manual's examples of connectors. Most are pasted into a Weir without a worker, which dials nothing."""
 import json
 import re
 import shlex
 from urllib.parse import urlsplit
 
-from support import ROOT
+from support import ROOT, wait_until
 from support.streams import Streams
 
 PAGES = [ROOT / "docs/connectors.md", *sorted((ROOT / "docs/connectors").glob("*.md"))]
@@ -54,3 +54,12 @@ def test_each_example_is_accepted_and_each_kind_has_one(start_weir):
         for language, text in re.findall(r"^```(sh|sql|json)\n(.*?)^```", page.read_text(), re.S | re.M):
             getattr(reader, f"paste_{language}")(text)
     assert {kind["type"] for kind in reader.api.get("kinds")} - reader.kinds == set()
+
+
+def test_the_example_in_place_of_telegraf_writes_a_point_for_each_reading(weir, target):
+    target.status = 204
+    page = (ROOT / "docs/differences.md").read_text().partition("## Telegraf")[2]
+    Reader(weir).paste_sh(page.split("```")[1].replace("127.0.0.1:8086", f"127.0.0.1:{target.port}"))
+    weir.mqtt().publish("plant/7/sensors", {"temp": 21.5, "on": True, "at": {"x": 1}}, qos=1)
+    point = wait_until(lambda: b"".join(request.body.strip() for request in target.accepted))
+    assert point.startswith(rb'mqtt_consumer,line=7 temp=21.5,on=true,at="{\"x\":1}" ')

@@ -1,4 +1,4 @@
-"""The man pages, the shell completions and docs/cli.md keep in step with the programs."""
+"""The manual, the man pages and the shell completions keep in step with the programs and the tree."""
 import re
 import subprocess
 from pathlib import Path
@@ -9,6 +9,7 @@ from support.weir import WEIR
 
 ROOT = Path(__file__).parents[2]
 MANUAL = ROOT / "manual"
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 def output(*command):
@@ -40,3 +41,31 @@ def test_both_shells_complete_commands_types_and_options(line, wanted):
     assert output("bash", "-c", bash, MANUAL / "weir.bash").split() == [wanted]
     zsh = f'compadd() {{ print -r -- $@ }}; words=(weir {line}) CURRENT={count + 1} PREFIX={last}; . "$0"'
     assert wanted in output("zsh", "-fc", zsh, MANUAL / "weir.zsh").split()
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.S | re.M)
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
+    broken, in_readme = [], {ROOT / "README.md", ROOT / "CHANGELOG.md"}
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
+            target = (page.parent / path).resolve() if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+            if page.name == "README.md":
+                in_readme.add(target)
+    assert broken == []
+    assert set(PAGES) - in_readme == set()
+
+
+def test_every_file_of_the_tree_that_the_manual_names_is_there():
+    folders = "apid|common|ctl|debian|docs|mqttd|proto|ruled|scripts|sinkd|tests"
+    named = set(re.findall(rf"`((?:{folders})/[a-z0-9_./-]*)[` ]", "".join(map(prose, PAGES))))
+    assert named and [path for path in named if not (ROOT / path).exists()] == []
