@@ -53,6 +53,17 @@ const TLS = {
     insecureSkipVerify: flag("Accepts any certificate."),
 };
 
+const CACHE = {
+    enableCache: flag("Otherwise a message that fails is a dead letter.", {default: true}),
+    memoryCacheThreshold: integer("Messages past this many wait on disk."),
+    maxDiskCache: integer("Past this many more, the oldest are dropped."),
+    resendInterval: integer("The ms between retries, and between cached messages."),
+    cleanCacheAtStop: flag("Stopping the rule drops its cached messages."),
+    resendAlterQueue: flag("Live messages may pass cached ones. The other resend settings need this."),
+    resendPriority: integer("-1 sends live messages first, 1 cached ones.", {enum: [-1, 0, 1], default: 0}),
+    resendIndicatorField: text("A column that is set to true in resent rows."),
+};
+
 /**
  * By type.
  * @type {Record<string, {about: string, schema: Json, start?: Json}>}
@@ -72,6 +83,8 @@ export const SINKS = {
                 password: SECRET,
                 protocolVersion: text(undefined, {enum: ["3.1", "3.1.1", "5"], default: "3.1.1"}),
                 ...TLS,
+                ...CACHE,
+                resendDestination: text("The topic of resent messages."),
             },
             "topic",
         ),
@@ -90,6 +103,7 @@ export const SINKS = {
                 ...SHAPE,
                 timeout: integer("In ms.", {default: 5000}),
                 ...TLS,
+                ...CACHE,
             },
             "url",
         ),
@@ -111,6 +125,7 @@ export const SINKS = {
                 sendSingle: SHAPE.sendSingle,
                 dataTemplate: SHAPE.dataTemplate,
                 ...TLS,
+                ...CACHE,
             },
             "brokers",
             "topic",
@@ -129,6 +144,7 @@ export const SINKS = {
                 fields: SHAPE.fields,
                 tsFieldName: text("The column with the point's own time.", {title: "Time column"}),
                 ...TLS,
+                ...CACHE,
             },
             "addr",
             "org",
