@@ -166,6 +166,11 @@ void channel_pause(struct channel *channel, bool is_paused)
     stream_pause(channel->stream, is_paused);
 }
 
+bool channel_is_connected(const struct channel *channel)
+{
+    return stream_is_connected(channel->stream) && (!channel->ssl || SSL_is_init_finished(channel->ssl));
+}
+
 void channel_free(struct channel *channel)
 {
     if (!channel)

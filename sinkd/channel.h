@@ -13,5 +13,7 @@ void channel_free(struct channel *channel);                       /* accepts NUL
 void channel_guard(struct channel *channel, struct guard *guard); /* as stream_guard() */
 void channel_pause(struct channel *channel, bool is_paused);      /* as stream_pause() */
 
+bool channel_is_connected(const struct channel *channel); /* and past its handshake */
+
 /* As stream_output(). */
 struct buffer *channel_output(struct channel *channel);

@@ -206,6 +206,11 @@ void stream_free(struct stream *stream)
     free(stream);
 }
 
+bool stream_is_connected(const struct stream *stream)
+{
+    return stream->connected;
+}
+
 void stream_pause(struct stream *stream, bool is_paused)
 {
     stream->is_paused = is_paused;

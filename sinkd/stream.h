@@ -19,6 +19,8 @@ void stream_free(struct stream *stream); /* accepts NULL */
 /* Right after stream_open(): it tries only the addresses that the guard admits. */
 void stream_guard(struct stream *stream, struct guard *guard);
 
+bool stream_is_connected(const struct stream *stream);
+
 /* While it is paused nothing more is read, from the end of the turn. */
 void stream_pause(struct stream *stream, bool is_paused);
 

@@ -9,7 +9,6 @@
 
 enum { MOST_ROWS = 1000, ENOUGH_BYTES = 4 * MIB, ROW_MAX_LEN = 15 * MIB };
 enum { WITH_VALUES = 0x01, WITH_TIMESTAMP = 0x20, LOCAL_ONE = 0x0a };
-enum { SERVER_ERROR = 0x0000, FUNCTION_FAILURE = 0x1400, WRITE_FAILURE = 0x1500, INVALID = 0x2200 };
 
 struct cassandra {
     const struct cassandra_config *config;
@@ -40,6 +39,7 @@ struct job {
     struct arena arena;
     struct outcome *outcomes;
     size_t awaited;
+    bool was_too_much; /* for the node */
 };
 
 /* Rows behind one that must go again go again too, or its later timestamp would undo them. */
@@ -48,9 +48,13 @@ static void settle(struct job *job, const char *failure)
     for (size_t i = 0; job->outcomes && i < job->batch->count && !job->outcomes[i].is_awaited; i++) {
         const struct outcome *outcome = &job->outcomes[i];
         batch_mark(job->batch, i, outcome->verdict, outcome->reason);
+        if (outcome->verdict == VERDICT_UNAVAILABLE)
+            failure = outcome->reason;
         if (outcome->verdict != VERDICT_DELIVERED && outcome->verdict != VERDICT_REJECTED)
             break;
     }
+    if (job->was_too_much || (job->outcomes && job->talk.has_timed_out))
+        batch_timed_out(job->batch);
     batch_end(job->batch, failure ? VERDICT_UNAVAILABLE : VERDICT_UNTRIED, failure);
 }
 
@@ -195,13 +199,22 @@ static bool take_prepared(struct job *job, struct bytes rest)
     return job->batch ? execute(job, &prepared) : finish(job, NULL);
 }
 
+/* Rows for other replicas pass meanwhile. Only a message's start counts, since a value may follow. */
+static bool is_about_a_full_disk(struct bytes message)
+{
+    return bytes_start(message, BYTES("Guardrail replica_disk_usage")) ||
+           bytes_start(message, BYTES("Write request failed because disk usage"));
+}
+
 static enum verdict judge(const struct cql_reply *error)
 {
     /* The code for a bad value is also that for these, which would cost every row. */
-    static const char *const of_settings[] = {"onsistency", "unconfigured", "does not exist", "isk usage"};
-    if (error->code == SERVER_ERROR || error->code == FUNCTION_FAILURE || error->code == WRITE_FAILURE)
+    static const char *const of_settings[] = {"onsistency", "unconfigured", "does not exist"};
+    if (error->code == CQL_FUNCTION_FAILURE) /* a built-in one fails only of its arguments */
+        return bytes_is(error->keyspace, "system") ? VERDICT_REJECTED : VERDICT_RETRY;
+    if (error->code == CQL_SERVER_ERROR || error->code == CQL_WRITE_FAILURE)
         return VERDICT_RETRY;
-    if (error->code != INVALID)
+    if (error->code != CQL_INVALID || is_about_a_full_disk(error->rest))
         return VERDICT_UNAVAILABLE;
     for (size_t i = 0; i < ARRAY_LEN(of_settings); i++)
         if (bytes_contain(error->rest, bytes_of(of_settings[i])))
@@ -231,6 +244,7 @@ static bool take_outcome(struct job *job, const struct cql_reply *reply)
         return finish(job, describe(job, reply));
     job->outcomes[index] = is_done ? (struct outcome){.verdict = VERDICT_DELIVERED}
                                    : (struct outcome){.verdict = judge(reply), describe(job, reply)};
+    job->was_too_much |= !is_done && (reply->code == CQL_OVERLOADED || reply->code == CQL_WRITE_TIMEOUT);
     return --job->awaited || finish(job, NULL);
 }
 

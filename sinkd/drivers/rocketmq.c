@@ -251,13 +251,13 @@ static void take_refusal(struct job *job, const struct remoting_reply *reply)
     struct bytes remark = is_unsafe ? BYTES("the broker could not flush or replicate it") : reply->remark;
     const char *reason = arena_printf(&job->arena, "%.*s (code %lld)", SHOW(bytes_head_of_text(remark, KIB)),
                                       (long long)reply->code);
-    /* Version 4 refuses a login with SYSTEM_ERROR, which is also what a batch that is too large gets. */
-    bool may_be_a_row = reply->code == SYSTEM_ERROR && !bytes_contain(remark, BYTES("AclException"));
-    if (!job->letters || (reply->code != MESSAGE_ILLEGAL && !may_be_a_row)) {
+    /* A batch that is too large gets SYSTEM_ERROR. So does one whose broker is busy or lacks replicas. */
+    bool is_too_large = reply->code == SYSTEM_ERROR && bytes_contain(remark, BYTES("size exceeded"));
+    if (!job->letters || (reply->code != MESSAGE_ILLEGAL && !is_too_large)) {
         conclude(job, reason);
         return;
     }
-    batch_split(job->batch, may_be_a_row ? VERDICT_RETRY : VERDICT_REJECTED, reason);
+    batch_split(job->batch, VERDICT_REJECTED, reason);
     job_free(job);
 }
 
@@ -298,6 +298,8 @@ static bool hear(struct talk *talk, struct bytes frame)
 static void fail(struct talk *talk, const char *reason)
 {
     struct job *job = CONTAINER_OF(talk, job, talk);
+    if (job->letters && talk->has_timed_out)
+        batch_timed_out(job->batch);
     if (job->route || !job->batch || !job->action->memory->route.count) {
         conclude(job, reason);
         return;

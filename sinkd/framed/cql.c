@@ -39,6 +39,8 @@ bool cql_read_reply(struct bytes frame, struct cql_reply *out)
     skip_extras(&in, flags);
     out->code = out->opcode == CQL_ERROR || out->opcode == CQL_RESULT ? wire_number(&in, 4) : 0;
     out->rest = out->opcode == CQL_ERROR ? wire_binary(&in) : in.rest;
+    out->keyspace =
+        out->opcode == CQL_ERROR && out->code == CQL_FUNCTION_FAILURE ? wire_binary(&in) : BYTES("");
     return !in.bad && !(flags & COMPRESSED);
 }
 

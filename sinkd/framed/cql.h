@@ -18,6 +18,15 @@ enum cql_opcode {
     CQL_AUTH_SUCCESS = 0x10,
 };
 
+enum cql_error {
+    CQL_SERVER_ERROR = 0x0000,
+    CQL_OVERLOADED = 0x1001,
+    CQL_WRITE_TIMEOUT = 0x1100,
+    CQL_FUNCTION_FAILURE = 0x1400,
+    CQL_WRITE_FAILURE = 0x1500,
+    CQL_INVALID = 0x2200,
+};
+
 enum cql_result { CQL_VOID = 1, CQL_ROWS = 2, CQL_KEYSPACE_SET = 3, CQL_PREPARED = 4 };
 
 enum cql_type_id {
@@ -58,8 +67,9 @@ struct cql_type {
 struct cql_reply {
     unsigned stream;
     enum cql_opcode opcode;
-    uint32_t code;     /* of an error, or an enum cql_result */
-    struct bytes rest; /* an error's message, or what follows a result's code */
+    uint32_t code;         /* an enum cql_error or cql_result */
+    struct bytes rest;     /* an error's message, or what follows a result's code */
+    struct bytes keyspace; /* of a function that failed */
 };
 
 struct cql_prepared {

@@ -103,6 +103,9 @@ static bool take_one_of(struct bytes *text, const char *characters)
 static bool add_exact(struct buffer *out, struct value value, size_t width)
 {
     SCOPED(buffer) shown = {0}, digits = {0};
+    int64_t whole;
+    if (!width && value.type == VALUE_FLOAT && as_integer(value, &whole))
+        value = value_int(whole);
     if (value.type == VALUE_FLOAT && isfinite(value.real))
         encode_float(&shown, value.real);
     else

@@ -14,6 +14,7 @@ struct line {
     struct buffer input;
     bool has_answered, has_unread;
     struct timer deadline;
+    bool is_dialling;  /* the deadline is connect_timeout */
     struct talk *talk; /* NULL while it is idle */
     struct node node;
 };
@@ -61,10 +62,19 @@ static void on_lost(void *context, const char *reason)
 static void on_deadline(struct timer *timer)
 {
     struct line *line = CONTAINER_OF(timer, line, deadline);
+    const struct framed_config *config = line->pool->config;
+    /* No other server could take this one's place, and its first request may be a whole batch. */
+    if (line->is_dialling && !line->is_listed && channel_is_connected(line->channel)) {
+        line->is_dialling = false;
+        timer_start(timer, MAX(config->request_timeout.ms - config->connect_timeout.ms, 0));
+        return;
+    }
     struct error reason = line->refusal;
-    if (line->channel)
+    if (line->channel) {
+        line->talk->has_timed_out = !line->is_dialling;
         error_set(&reason, ERR_UNAVAILABLE, "%s did not answer within %s", line->address.data,
-                  line->has_answered ? "request_timeout" : "connect_timeout");
+                  line->is_dialling ? "connect_timeout" : "request_timeout");
+    }
     on_lost(line, reason.message);
 }
 
@@ -154,7 +164,8 @@ struct buffer *talk_output(struct talk *talk)
 {
     struct line *line = talk->line;
     const struct framed_config *config = line->pool->config;
-    timer_start(&line->deadline, (line->has_answered ? config->request_timeout : config->connect_timeout).ms);
+    line->is_dialling = !line->has_answered;
+    timer_start(&line->deadline, (line->is_dialling ? config->connect_timeout : config->request_timeout).ms);
     return channel_output(line->channel);
 }
 

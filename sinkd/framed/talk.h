@@ -32,6 +32,7 @@ struct pool {
 struct talk {
     struct line *line;
     size_t turn, untried; /* among the pool's servers */
+    bool has_timed_out;   /* for fail(): the server was there, but took over request_timeout */
 };
 
 /* With the server at this address; or, if that is NULL, with the first of the pool's that answers. */

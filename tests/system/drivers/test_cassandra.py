@@ -7,6 +7,7 @@ import pytest
 from cassandra.auth import PlainTextAuthProvider
 from cassandra.cluster import Cluster
 from conformance import TOGETHER, Conformance, Subject, rows, wait_stored
+from support import wait_until
 from support.cassandra_fake import INVALID, Cassandra
 from support.delivery import probe
 from support.local import HOST, free_port
@@ -22,6 +23,7 @@ SAME = [("int", "-7", -7), ("tinyint", -128, -128), ("smallint", 3.0, 3), ("bigi
         ("timestamp", "2027-01-02T15:04:05.5+01:00", datetime(2027, 1, 2, 14, 4, 5, 500000)),
         ("date", -1, date(1969, 12, 31)), ("time", "15:04:05.000000678", "15:04:05.000000678"),
         *(("varint", n, n) for n in (0, 127, 128, -1, -128, -129, 2**64 - 1)),
+        ("varint", 3.0, 3), ("decimal", "1.5E+30", Decimal("1.5e30")), ("decimal", 1e-07, Decimal("1e-7")),
         ("varint", str(-10**40), -10**40), ("decimal", 21.5, Decimal("21.5")),
         ("decimal", "-0.010", Decimal("-0.010")), ("decimal", "1.5e30", Decimal("1.5e30")),
         (("list", "int"), [1, "2"], [1, 2]), (("set", "text"), '["a"]', ["a"]),
@@ -119,6 +121,35 @@ def test_a_row_that_goes_again_does_not_undo_a_later_one(weir, subject):
     subject.attach(weir, batch_size=2, batch_time="1s").send(
         {"n": 1, "text": "old"}, {"n": 1, "text": "new"}).wait_settled(2)
     assert subject.stored() == [{"n": 1, "text": "new"}] and not failures
+
+
+def test_rows_wait_for_a_replica_whose_disk_is_full_though_others_take_theirs(weir, subject):
+    full = INVALID, "Guardrail replica_disk_usage violated: Write request failed because disk usage exceeds"
+    refused = []
+    subject.create().server.fail = lambda values: values[1] == b"row 0" and (refused.append(1) or full)
+    pipeline = subject.attach(weir, initial_backoff="1ms", max_backoff="2ms").send(*rows(range(5)))
+    wait_until(lambda: len(refused) > 30 or pipeline.metrics["failed"], "many tries")
+    subject.server.fail = lambda values: None
+    pipeline.wait_settled(5)
+
+
+def test_a_value_that_a_built_in_function_refuses_is_rejected_at_once_but_not_a_users(weir, subject):
+    failures = [(0x1400, "Could not decode JSON string", "system", "fromjson", ""),
+                (0x1400, "ran longer than 1500ms", "plant", "scale", "")]
+    subject.create().server.fail = lambda values: failures and failures.pop()
+    pipeline = subject.attach(weir, batch_size=1).send(*rows(range(2)))
+    pipeline.wait_settled(1, failed=1)
+    assert "Could not decode" in pipeline.dead_letters(1)[0]["reason"] and subject.stored() == rows([1])
+
+
+@pytest.mark.parametrize("code", [0x1001, 0x1100])
+def test_batches_shrink_while_they_are_too_much_for_a_node(weir, subject, code):
+    seen = []
+    subject.create().server.fail = lambda values: seen.append(values[1]) or (code, "too much at once")
+    pipeline = subject.attach(weir, **TOGETHER | {"batch_time": "1s"}).send(*rows(range(10)))
+    wait_until(lambda: seen[-3:] == [b"row 0"] * 3, "batches of one row")
+    subject.server.fail = lambda values: None
+    pipeline.wait_settled(10)
 
 
 def test_a_node_that_is_down_is_passed_over(weir, subject):

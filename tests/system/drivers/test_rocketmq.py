@@ -1,15 +1,16 @@
 """The RocketMQ driver, against a fake that Alibaba's client also works with."""
 import json
 import os
+import time
 from functools import partial
 from pathlib import Path
 
 import pytest
 from conformance import TOGETHER, Conformance, Subject, rows, wait_stored
-from support import rocketmq_fake
+from support import rocketmq_fake, wait_until
 from support.delivery import Pipeline
 from support.local import HOST, free_port
-from support.rocketmq_fake import LARGEST, RocketMq, frame
+from support.rocketmq_fake import LARGEST, Refusal, RocketMq, frame
 from support.server import CONDA, output
 
 
@@ -121,3 +122,37 @@ def test_rows_go_on_while_the_name_servers_are_down(weir, subject):
     subject.server.stop(brokers_too=False)
     pipeline.send(*rows(range(1, 5))).wait_settled(5)
     wait_stored(subject, rows(range(5)))
+
+
+def test_rows_wait_for_a_broker_that_lacks_replicas_though_another_takes_its_own(weir, subject):
+    refused = []
+
+    def refuse_at_a(broker, body):
+        if broker == "a":
+            refused.append(body)
+            raise Refusal(1, "in-sync replicas not enough")
+    subject.server.inspect = refuse_at_a
+    pipeline = subject.pipeline(weir, {"strategy": "${n}"}, initial_backoff="1ms", max_backoff="2ms")
+    pipeline.send(*rows(range(20)))
+    wait_until(lambda: len(refused) > 100, "many tries")
+    subject.server.inspect = lambda broker, body: None
+    pipeline.wait_settled(20)
+
+
+def test_a_new_connection_to_a_broker_has_request_timeout_for_its_answer(weir, subject):
+    pauses, sent = {"b": 1.5}, []  # a probe opens a connection to the other
+    subject.server.inspect = lambda broker, body: (sent.append(body), time.sleep(pauses.pop(broker, 0)))
+    pipeline = subject.pipeline(weir, {"strategy": "${n}"}, {"connect_timeout": "1s"})
+    pipeline.send(*rows(range(20))).wait_settled(20)
+    assert not pauses and b"".join(sent).count(b"row ") == 20
+
+
+def test_batches_shrink_until_a_broker_takes_one_in_time(weir, subject):
+    def stall_unless_short(broker, body):
+        if body.count(b"row ") > 5:
+            time.sleep(2)
+            raise EOFError
+    subject.server.inspect = stall_unless_short
+    timeouts = {"connect_timeout": "700ms", "request_timeout": "700ms"}
+    subject.pipeline(weir, {}, timeouts, **TOGETHER | {"batch_time": "1s"}).send(
+        *rows(range(10))).wait_settled(10)

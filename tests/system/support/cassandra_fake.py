@@ -50,7 +50,7 @@ def text_rows(*rows):
 
 
 class Refusal(Exception):
-    """An error's code and message."""
+    """An error's code, its message, and the strings that follow."""
 
 
 class Reader(io.BytesIO):
@@ -142,7 +142,7 @@ class Session:
         try:
             opcode, reply = handlers[opcode](body)
         except Refusal as refusal:
-            opcode, reply = ERROR, ints(refusal.args[0]) + string(refusal.args[1])
+            opcode, reply = ERROR, ints(refusal.args[0]) + b"".join(map(string, refusal.args[1:]))
         assert not body.read()
         warns = opcode == RESULT and stream % 3 == 1
         reply = (short(1) + string("take care") if warns else b"") + reply

@@ -9,6 +9,7 @@ from .fake import Fake, read_exactly
 
 HEARTBEAT, GET_ROUTE, GET_CLUSTER, SEND_ONE, SEND_BATCH = 34, 105, 106, 310, 320
 QUEUES, LARGEST = 2, 128 << 10
+TOO_LARGE = "java.lang.RuntimeException: message body size exceeded"
 
 
 class Refusal(Exception):
@@ -76,10 +77,11 @@ class Broker(Node):
         assert fields["a"] and fields["c"] and int(fields["d"]) and int(fields["g"]) > 1e12
         assert 0 <= int(fields["e"]) < QUEUES and int(fields["f"]) == int(fields["h"]) == 0
         assert fields.get("n", self.name) == self.name and body
+        self.cluster.inspect(self.name, body)
         if self.cluster.failures:
             raise Refusal(*self.cluster.failures.pop())
         if len(body) > LARGEST:
-            raise Refusal(1, "body size exceeded") if code == SEND_BATCH else Refusal(13, "is illegal")
+            raise Refusal(1, TOO_LARGE) if code == SEND_BATCH else Refusal(13, "is illegal")
         messages = list(read_batch(body)) if code == SEND_BATCH else [(body, fields["i"])]
         self.cluster.sizes.append(len(messages))
         self.cluster.topics[fields["b"]] += [
@@ -89,7 +91,10 @@ class Broker(Node):
 
 
 class RocketMq(Node):
-    """The name server. `failures` holds the refusals that the next sends get; `frame` writes all answers."""
+    """The name server. `failures` holds the refusals that the next sends get; `frame` writes all answers.
+
+    inspect(broker, body) sees each send first, and may wait or raise.
+    """
     secret = "s3cret-key"
 
     def __init__(self, pki):
@@ -99,6 +104,7 @@ class RocketMq(Node):
 
     def reset(self):
         self.topics, self.failures, self.sizes, self.frame, self.faults = {}, [], [], frame, []
+        self.inspect = lambda broker, body: None
         for broker in self.brokers:
             broker.faults = self.faults
 
