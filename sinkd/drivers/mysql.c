@@ -54,13 +54,19 @@ static const struct sql_code_range codes[] = {
     {0},
 };
 
+/* It has one code for nearly all. */
+static bool doris_blames_a_row(const char *message)
+{
+    return strstr(message, " filtered data ") || strstr(message, "[DATA_QUALITY_ERROR]");
+}
+
 static bool fail_with(const struct link *link, int code, const char *state, const char *message,
                       struct error *err)
 {
     enum error_code blame = sql_blame_code(codes, code) ?: sql_blame_state(state);
     if (blame == SQL_LINK_LOST && clock_steady() - link->asked_at >= link->timeout_ms)
         return error_set(err, SQL_REFUSED, "the server did not answer in time");
-    if (blame == SQL_UNSURE && strstr(message, "filtered")) /* Doris has one code for all */
+    if (blame == SQL_UNSURE && doris_blames_a_row(message))
         blame = SQL_BAD_ROW;
     return error_set(err, blame, "%s (error %d)", message, code);
 }
@@ -319,12 +325,20 @@ static bool log_in(struct link *link, const struct sql_login *login, struct erro
     return learn_largest_packet(link, err) && query(link, BYTES("SET autocommit = 1"), NULL, err);
 }
 
+/* Otherwise Doris leaves out the rows that do not fit, and reports success. */
+static bool make_doris_strict(struct link *link, struct error *err)
+{
+    return query(link, BYTES("SET enable_insert_strict = true"), NULL, err) ||
+           mysql_errno(link->connection) == ER_UNKNOWN_SYSTEM_VARIABLE;
+}
+
 static void *connect_to(const struct sql_database *database, struct error *err)
 {
     struct link *link = NEW(link);
     *link = (struct link){mysql_init(NULL), .timeout_ms = database->login.config.request_timeout.ms,
                           .asked_at = clock_steady()};
-    if (log_in(link, &database->login, err))
+    if (log_in(link, &database->login, err) &&
+        (database->kind != &doris_kind || make_doris_strict(link, err)))
         return link;
     hang_up(link);
     return NULL;

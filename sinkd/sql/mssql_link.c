@@ -12,15 +12,22 @@ static const struct sql_code_range codes[] = {
     {102, 0, SQL_REFUSED},           /* syntax */
     {156, 0, SQL_REFUSED},           /* syntax */
     {208, 0, SQL_REFUSED},           /* no such table */
+    {213, 0, SQL_REFUSED},           /* more or fewer values than columns */
     {229, 230, SQL_REFUSED},         /* no permission */
+    {297, 0, SQL_REFUSED},           /* no permission */
+    {300, 0, SQL_REFUSED},           /* no permission */
+    {652, 0, SQL_REFUSED},           /* a partition is read-only */
+    {667, 0, SQL_REFUSED},           /* a partition is offline */
+    {679, 0, SQL_REFUSED},           /* the same */
     {1101, 1105, SQL_REFUSED},       /* the disk is full */
-    {1205, 0, SQL_REFUSED},          /* a deadlock */
+    {1204, 1205, SQL_REFUSED},       /* too many locks, or a deadlock */
     {1222, 0, SQL_REFUSED},          /* a lock timed out */
     {2812, 0, SQL_REFUSED},          /* no such procedure */
     {3906, 0, SQL_REFUSED},          /* read-only */
     {9002, 0, SQL_REFUSED},          /* the log is full */
     {10928, 10929, SQL_REFUSED},     /* a limit of Azure */
-    {40000, 49999, SQL_REFUSED},     /* the service is moving or busy */
+    {40000, 41999, SQL_REFUSED},     /* the service is moving or busy */
+    {49918, 49920, SQL_REFUSED},     /* the same */
     {103, 0, SQL_BAD_COLUMN},        /* a long name */
     {207, 0, SQL_BAD_COLUMN},        /* unknown */
     {264, 0, SQL_BAD_COLUMN},        /* named twice */
@@ -29,12 +36,17 @@ static const struct sql_code_range codes[] = {
     {206, 0, SQL_BAD_ROW},           /* types that clash */
     {220, 0, SQL_BAD_ROW},           /* an overflow */
     {232, 0, SQL_BAD_ROW},           /* an overflow */
-    {235, 0, SQL_BAD_ROW},           /* no money */
-    {241, 248, SQL_BAD_ROW},         /* values that do not convert */
+    {235, 236, SQL_BAD_ROW},         /* no money */
+    {241, 242, SQL_BAD_ROW},         /* no date */
+    {244, 245, SQL_BAD_ROW},         /* values that do not convert */
+    {248, 0, SQL_BAD_ROW},           /* an overflow */
     {257, 0, SQL_BAD_ROW},           /* no implicit conversion */
-    {293, 298, SQL_BAD_ROW},         /* values that do not convert */
+    {293, 296, SQL_BAD_ROW},         /* values that do not convert */
+    {298, 0, SQL_BAD_ROW},           /* a date that overflows */
     {511, 0, SQL_BAD_ROW},           /* too large */
-    {515, 517, SQL_BAD_ROW},         /* a null, or a date that overflows */
+    {513, 0, SQL_BAD_ROW},           /* a rule */
+    {515, 0, SQL_BAD_ROW},           /* a null */
+    {517, 0, SQL_BAD_ROW},           /* a date that overflows */
     {547, 0, SQL_BAD_ROW},           /* a constraint */
     {550, 0, SQL_BAD_ROW},           /* a view's check */
     {1946, 0, SQL_BAD_ROW},          /* a long key */
@@ -46,6 +58,7 @@ static const struct sql_code_range codes[] = {
     {8169, 0, SQL_BAD_ROW},          /* no GUID */
     {9400, 9465, SQL_BAD_ROW},       /* no XML */
     {13609, 0, SQL_BAD_ROW},         /* no JSON */
+    {42204, 0, SQL_BAD_ROW},         /* a vector of another length */
     {50000, INT32_MAX, SQL_BAD_ROW}, /* the user's own */
     {0},
 };

@@ -13,8 +13,14 @@ static const struct sql_code_range codes[] = {
     {942, 0, SQL_REFUSED},       /* no such table */
     {1013, 0, SQL_REFUSED},      /* a timeout */
     {1031, 0, SQL_REFUSED},      /* no permission */
+    {1536, 0, SQL_REFUSED},      /* a quota is used up */
     {1650, 1659, SQL_REFUSED},   /* no room */
+    {1683, 0, SQL_REFUSED},      /* no room in an index's partition */
+    {1688, 0, SQL_REFUSED},      /* no room in a table's partition */
+    {1691, 1692, SQL_REFUSED},   /* no room for large values */
+    {1950, 0, SQL_REFUSED},      /* no quota */
     {16000, 0, SQL_REFUSED},     /* read-only */
+    {30036, 0, SQL_REFUSED},     /* no room to undo */
     {904, 0, SQL_BAD_COLUMN},    /* unknown */
     {957, 0, SQL_BAD_COLUMN},    /* named twice */
     {972, 0, SQL_BAD_COLUMN},    /* a long name */

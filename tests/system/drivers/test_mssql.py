@@ -64,6 +64,18 @@ def test_a_deadlock_or_a_busy_service_is_tried_again(weir, subject):
     wait_stored(subject, rows(range(5)))
 
 
+def test_a_fault_of_the_statement_or_the_server_rejects_no_row(weir, subject):
+    subject.create()
+    subject.server.failures += [(number, "no row's fault") for number in (243, 246, 247, 297, 516)]
+    subject.attach(weir).send(*rows([1])).wait_settled(1)
+
+
+def test_a_vector_of_the_wrong_length_holds_up_no_other_row(weir, subject):
+    subject.create()
+    subject.server.failures.append((42204, "The vector dimensions 4 and 3 do not match"))
+    subject.attach(weir, batch_size=1).send(*rows(range(2))).wait_settled(1, failed=1)
+
+
 def test_a_server_that_falls_silent_is_given_up_in_time(weir, subject):
     subject.create()
     subject.server.is_silent = True

@@ -86,6 +86,27 @@ def test_without_a_transaction_a_bad_row_makes_no_other_come_twice(weir, subject
     assert subject.stored() == rows(range(9))
 
 
+def test_doris_is_told_to_leave_out_no_row_in_silence(weir, subject):
+    subject.server.run("SET GLOBAL log_output = 'TABLE', general_log = 1")
+    failure = probe(weir, "doris", **subject.connector())
+    logged = subject.server.run("SET GLOBAL general_log = 0; SELECT argument FROM mysql.general_log")
+    assert failure is None and "SET enable_insert_strict = true" in logged
+
+
+def test_only_what_doris_says_of_a_bad_row_rejects_it(weir, subject):
+    subject.create()
+    subject.server.run(f"""DELIMITER //
+        CREATE TRIGGER {subject.name} BEFORE INSERT ON {subject.name} FOR EACH ROW IF NEW.n < 0 THEN
+            SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1105, MESSAGE_TEXT = NEW.text; END IF//""")
+    said = ["Insert has filtered data in strict mode", "[DATA_QUALITY_ERROR]Encountered unqualified data",
+            "table filtered_readings has too few replicas"]
+    pipeline = Pipeline(weir, "doris", subject.connector(), subject.parameters())
+    pipeline.send(*({"n": -1, "text": text} for text in said)).wait_settled(0, failed=2)
+    pipeline.wait_disconnected("too few replicas")
+    subject.server.run(f"DROP TRIGGER {subject.name}")
+    pipeline.wait_settled(1, failed=2)
+
+
 def test_a_client_logs_in_with_a_certificate(weir, subject, pki):
     login = {"server": subject.server.address, "username": "device"}
     ssl = subject.trusting()["ssl"] | {"certfile": str(pki / "client.pem"),

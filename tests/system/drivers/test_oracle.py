@@ -1,5 +1,6 @@
 """The Oracle driver, with PostgreSQL's ODBC driver in the place of Oracle's, against PostgreSQL."""
 import pytest
+from conformance import rows
 from sql_suite import SqlConformance, Table
 from support import HOST
 from support.delivery import Pipeline, probe
@@ -70,3 +71,15 @@ def test_the_vendors_driver_is_told_the_server_in_its_own_syntax(weir, subject, 
     probe(weir, "oracle", server=subject.server.address, sid="xe", ssl={"enable": True})
     assert (f"DBQ=(DESCRIPTION=(CONNECT_TIMEOUT=15)(ADDRESS=(PROTOCOL=TCPS)(HOST={HOST})"
             in (weir.dir / "trace").read_text())
+
+
+def test_rows_wait_while_their_partition_is_full(weir, subject):
+    subject.create()
+    subject.server.run(f"""
+        CREATE FUNCTION {subject.name}() RETURNS trigger LANGUAGE plpgsql AS
+            $$BEGIN RAISE '[Oracle][ODBC][Ora]ORA-01688: unable to extend table'; END$$;
+        CREATE TRIGGER no_room BEFORE INSERT ON {subject.name} EXECUTE FUNCTION {subject.name}()""")
+    pipeline = subject.attach(weir).send(*rows([1]))
+    pipeline.wait_disconnected("ORA-01688")
+    subject.server.run(f"DROP TRIGGER no_room ON {subject.name}")
+    pipeline.wait_settled(1)
