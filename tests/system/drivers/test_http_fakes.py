@@ -7,6 +7,7 @@ import pytest
 from conformance import TOGETHER, Conformance, Subject, rows, wait_stored
 
 from support import http_fakes
+from support.couchbase_client import DataService
 from support.delivery import Pipeline
 from support.http_fakes import PASSWORD, USER, as_json
 from support.server import CONDA, output
@@ -196,6 +197,19 @@ class TestCouchbase(FakedConformance):
         subject.attach_with(weir, "own", sql=sql.replace("(KEY, $", "(${idempotency_key}, $")).send(
             *rows([3])).wait_settled(1)
         assert list(subject.server.tables[subject.name]) == ["k1", "k2"]
+
+    @pytest.mark.npm
+    def test_the_vendors_client_asks_as_weir_does_and_understands_the_fake(self, weir, subject, cleanup):
+        insert = f"INSERT INTO {subject.create().name} (KEY, VALUE) VALUES ($1, $2)"
+        upsert, row = insert.replace("INSERT", "UPSERT"), {"n": 1, "text": "it's 温"}
+        subject.attach_with(weir, sql=upsert.replace("$1", "${text}").replace("$2", "${.}")).send(
+            row).wait_settled(1)
+        cleanup.callback((data_service := DataService(subject.server)).close)
+        said = data_service.start().query([upsert, row["text"], row], ["SELECT 1"], [insert, row["text"], 0],
+                                          [insert.replace(subject.name, "absent"), "k", 0])
+        assert said == ["success", "success", "DmlFailureError 12009", "BucketNotFoundError 12003"]
+        ours, theirs = (each.json for each in subject.server.target.requests if b"UPSERT" in each.body)
+        assert ours.items() <= theirs.items()
 
     def test_keys_that_the_server_makes_up_are_not_written_twice(self, weir, target):
         target.respond = lambda request: as_json({"status": "success"})

@@ -147,7 +147,7 @@ class Couchbase(Fake):
     def answer_probe(self, request):
         assert (request.method, request.path) == ("POST", "/query/service")
         assert request.headers["Content-Type"] == "application/json"
-        return request.json == {"statement": "SELECT 1"} and as_json({"results": [1], "status": "success"})
+        return request.json["statement"] == "SELECT 1" and as_json({"results": [1], "status": "success"})
 
     def write(self, request):
         statement, arguments = request.json["statement"], request.json["args"]
