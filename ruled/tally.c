@@ -1,5 +1,7 @@
 #include "ruled/tally.h"
 
+#include <stdio.h>
+
 #include "common/clock.h"
 
 enum { EXCERPT_LEN = 256 };
@@ -13,6 +15,13 @@ struct failure {
     int64_t time;
     struct excerpt reason, topic, payload;
 };
+
+void mishap_note(struct mishap *mishap, const char *reason)
+{
+    struct bytes head = bytes_head_of_text(bytes_of(reason), sizeof(mishap->reason) - 1);
+    mishap->time = clock_wall();
+    snprintf(mishap->reason, sizeof(mishap->reason), "%.*s", SHOW(head));
+}
 
 struct tally *tally_new(void)
 {
@@ -55,15 +64,6 @@ void tally_note_failure(struct tally *tally, const struct message *message, cons
 static struct value show(const struct excerpt *excerpt)
 {
     return value_string((struct bytes){excerpt->text, excerpt->len});
-}
-
-struct bytes tally_last_failure(const struct tally *tally, int64_t *time)
-{
-    if (!tally->failures_seen)
-        return BYTES("");
-    const struct failure *failure = &tally->failures[(tally->failures_seen - 1) % FAILURES_KEPT];
-    *time = failure->time;
-    return value_bytes(show(&failure->reason));
 }
 
 static struct value describe_failures(const struct tally *tally, struct arena *arena)

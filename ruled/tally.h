@@ -5,6 +5,14 @@
 
 enum { FAILURES_KEPT = 8 };
 
+/* The newest failure of one part of a rule. {0} has had none. */
+struct mishap {
+    int64_t time;
+    char reason[248];
+};
+
+void mishap_note(struct mishap *mishap, const char *reason);
+
 struct tally {
     struct rule_counters {
         uint64_t passed, no_result, exceptions;
@@ -29,9 +37,6 @@ static inline struct tally *tally_hold(struct tally *tally)
 void tally_drop(struct tally *tally); /* accepts NULL */
 void tally_reset(struct tally *tally);
 void tally_note_failure(struct tally *tally, const struct message *message, const char *reason);
-
-/* The reason of the newest, and its time; empty if there is none. */
-struct bytes tally_last_failure(const struct tally *tally, int64_t *time);
 
 /* {metrics, failures}, newest failure first. NULL gives zeros. */
 struct value tally_describe(const struct tally *tally, struct arena *arena);

@@ -299,6 +299,7 @@ static void judge_rows(struct outbox *outbox, struct lease *lease, const struct 
             if (reasons.len)
                 reason = bytes_cut(&reasons, '\0');
             error_set(&outbox->retry.reason, ERR_UNAVAILABLE, "%.*s", SHOW(reason));
+            mishap_note(&outbox->last_failure, outbox->retry.reason.message);
         }
         if (each == VERDICT_DELIVERED)
             histogram_add(&latency, (now - entry->queued) * 1000);
@@ -404,8 +405,10 @@ static bool reads_payload(const struct destination *to)
 
 void outbox_aim(struct outbox *outbox, const struct destination *to)
 {
-    if (outbox->to.state == OUTBOX_MISSING || outbox->to.state == OUTBOX_RETIRED)
+    if (outbox->to.state == OUTBOX_MISSING || outbox->to.state == OUTBOX_RETIRED) {
         outbox->count = (struct action_counters){0};
+        outbox->last_failure = (struct mishap){0};
+    }
     workers_forget(outbox);
     arena_release(&outbox->arena);
     outbox->to = *to;

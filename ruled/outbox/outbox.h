@@ -6,8 +6,8 @@
 #include "common/vector.h"
 #include "proto/kind.h"
 #include "proto/resource_opts.h"
-#include "ruled/outbox/queue.h"
 #include "ruled/outbox/pace.h"
+#include "ruled/outbox/queue.h"
 #include "ruled/outbox/retry.h"
 
 /* The outbox whose worker is mqttd. No action can have this name. */
@@ -87,6 +87,7 @@ struct outbox {
         bool is_growing;      /* since the last checkpoint */
     } held_back;
     struct retry retry;
+    struct mishap last_failure; /* unlike .retry, it outlasts the trouble */
     struct pace pace;
     uint64_t last_cached;  /* the number of the newest row that has waited through a failure or a restart */
     uint64_t last_cleaned; /* rows up to this one are dropped */

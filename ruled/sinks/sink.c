@@ -87,8 +87,10 @@ void sink_send(const struct emission *emission, size_t step, struct id key, stru
     bool may_go_on = steps_may_go_on(emission), made = may_go_on && sink->type->send(&sending, &err);
     sink->taken++;
     sink->unmade += !made;
-    if (may_go_on && !made)
-        steps_fail(emission, &(struct result){rule, input, data}, step, key, sink->type->name, err.message);
+    if (!may_go_on || made)
+        return;
+    mishap_note(&sink->last_unmade, err.message);
+    steps_fail(emission, &(struct result){rule, input, data}, step, key, sink->type->name, err.message);
 }
 
 void sink_take(const struct emission *emission, size_t step, struct value rows)

@@ -12,6 +12,7 @@ struct sink {
     bool cleans_at_stop;
     struct gathering *gathering; /* while its rule is installed, if it batches */
     uint64_t taken, unmade;      /* messages, and those of them that it could not make */
+    struct mishap last_unmade;
 };
 
 /* For an item {sink, settings, action} of a rule's actions. The sink lies in the arena. */

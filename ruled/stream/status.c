@@ -42,7 +42,6 @@ struct node_figures {
     struct flow_counters count;
     uint64_t waiting;
     struct value connected; /* 1 or -1; undefined for a stage */
-    const char *trouble;    /* why a sink's messages wait */
 };
 
 static void add_metrics(struct builder *status, const struct rule *rule, struct value node,
@@ -50,16 +49,13 @@ static void add_metrics(struct builder *status, const struct rule *rule, struct 
 {
     struct arena *arena = status->arena;
     struct flow_counters count = figures.count;
-    int64_t failed_at = 0;
-    struct bytes failure = count.exceptions ? tally_last_failure(rule->tally, &failed_at) : BYTES("");
-    if (figures.trouble)
-        failure = bytes_of(figures.trouble);
+    struct value failure = value_copy(arena, value_text(count.last.reason));
     struct value metrics = OBJECT(
         arena, {"records_in_total", value_uint(count.in)}, {"records_out_total", value_uint(count.out)},
         {"messages_processed_total", value_uint(count.in)}, {"buffer_length", value_uint(figures.waiting)},
         {"last_invocation", value_int(count.in ? rule->stream->last_input : 0)},
-        {"exceptions_total", value_uint(count.exceptions)}, {"last_exception", value_string(failure)},
-        {"last_exception_time", value_int(failed_at)}, {"connection_status", figures.connected});
+        {"exceptions_total", value_uint(count.exceptions)}, {"last_exception", failure},
+        {"last_exception_time", value_int(count.last.time)}, {"connection_status", figures.connected});
     struct bytes name = value_bytes(value_get(node, "name"));
     EACH_MEMBER(metric, metrics)
         builder_append(status, bytes_of(arena_printf(arena, "%.*s_0_%.*s", SHOW(name), SHOW(metric->key))),
@@ -70,14 +66,16 @@ static void add_metrics(struct builder *status, const struct rule *rule, struct 
 static struct node_figures sink_figures(const struct step *step)
 {
     uint64_t taken = step->sink ? step->sink->taken : 0, unmade = step->sink ? step->sink->unmade : 0;
+    struct mishap last = step->sink ? step->sink->last_unmade : (struct mishap){0};
     const struct outbox *outbox = bytes_equal(step->outbox_name, REPUBLISH_OUTBOX) ? NULL : step->outbox;
     if (!outbox)
-        return (struct node_figures){{taken, taken - unmade, unmade}, .connected = value_int(1)};
+        return (struct node_figures){{taken, taken - unmade, unmade, last}, .connected = value_int(1)};
+    if (outbox->last_failure.time > last.time)
+        last = outbox->last_failure;
     return (struct node_figures){
-        {outbox->count.matched + unmade, outbox->count.success, outbox->count.failed + unmade},
+        {outbox->count.matched + unmade, outbox->count.success, outbox->count.failed + unmade, last},
         queue_amount(&outbox->queue).rows,
-        value_int(outbox->queue.stalled ? -1 : 1),
-        outbox->retry.failures ? outbox->retry.reason.message : NULL};
+        value_int(outbox->queue.stalled ? -1 : 1)};
 }
 
 static const char *trouble_of(const struct rule *rule, const struct intake *intake)

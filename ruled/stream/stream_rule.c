@@ -140,9 +140,11 @@ static void send_rows(const struct passage *passage, struct value rows)
     passage->emit(passage->context, rows, NULL);
 }
 
-static void send_error(const struct passage *passage, const struct error *err)
+static void send_error(const struct passage *passage, struct flow_counters *count, const struct error *err)
 {
     struct arena *arena = passage->input->arena;
+    count->exceptions++;
+    mishap_note(&count->last, err->message);
     trace(passage, "fails:", value_text(err->message));
     passage->emit(passage->context, UNDEFINED, err);
     if (!passage->rule->stream->options.send_error)
@@ -155,12 +157,10 @@ static void on_emission(void *context, struct value rows, const struct error *er
 {
     const struct passage *passage = context;
     struct stream_rule *own = passage->rule->stream;
-    if (err) {
-        own->count.exceptions++;
-        send_error(passage, err);
-    } else {
+    if (err)
+        send_error(passage, &own->count, err);
+    else
         send_rows(passage, own->options.send_meta ? with_meta(passage, rows) : rows);
-    }
 }
 
 static bool read_row(const struct passage *passage, const struct stream *stream, struct value row,
@@ -207,8 +207,7 @@ bool stream_rule_take(struct passage *passage, struct intake *intake)
         struct error err;
         intake->count.in++;
         if (!read_row(passage, intake->stream, *row, &err) || !has_its_tables(rule, intake, &err)) {
-            intake->count.exceptions++;
-            send_error(passage, &err);
+            send_error(passage, &intake->count, &err);
             continue;
         }
         trace(passage, "reads", *row);

@@ -8,6 +8,7 @@
 
 struct flow_counters {
     uint64_t in, out, exceptions;
+    struct mishap last;
 };
 
 /* One stream or table, as one rule reads it. */

@@ -76,6 +76,17 @@ def test_a_row_that_does_not_fit_fails_alone_and_is_counted(streams):
     assert status["source_demo_0_last_exception"] == unreadable["error"]
 
 
+def test_each_node_shows_its_own_last_exception(streams, target):
+    target.status = 400
+    streams.run('CREATE STREAM demo () WITH (DATASOURCE="t/demo")')
+    streams.add_rule("r", "SELECT abs(n) AS n FROM demo", {"rest": {"url": target.url}})
+    streams.publish("t/demo", {"n": 1}, {"n": "text"}, "not JSON")
+    status = streams.wait_for_status("r", sink_rest_0_0_exceptions_total=1, source_demo_0_exceptions_total=1)
+    source, stage, sink = [text for name, text in status.items() if name.endswith("last_exception")]
+    assert "JSON" in source and "abs" in stage and "400" in sink
+    assert all(time > 0 for name, time in status.items() if name.endswith("last_exception_time"))
+
+
 def test_event_time_is_read_in_the_streams_format(streams):
     streams.run('CREATE STREAM demo () WITH (DATASOURCE="t/demo", TIMESTAMP="at", '
                 'TIMESTAMP_FORMAT="dd.MM.yyyy HH:mm:ss.SSSZ")')
