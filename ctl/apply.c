@@ -27,11 +27,13 @@ static bool is_stand_in(struct value text)
     return variable_of(text) && strstr(text.chars, STAND_IN_MARK);
 }
 
-/* One whose variable is not set stays, and then means the secret that is stored. */
+/* One whose variable is not set stays, and then means the secret that is stored. CI sets a secret that it
+ * lacks to an empty text. */
 static struct value fill_stand_ins(struct arena *arena, struct value given)
 {
-    if (is_stand_in(given) && getenv(variable_of(given)))
-        return value_text(getenv(variable_of(given)));
+    const char *secret = is_stand_in(given) ? getenv(variable_of(given)) : NULL;
+    if (secret && *secret)
+        return value_text(secret);
     if (given.type < VALUE_ARRAY)
         return given;
     struct builder out = given.type == VALUE_ARRAY ? builder_array(arena) : builder_object(arena);

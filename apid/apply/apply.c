@@ -54,8 +54,9 @@ static bool finish(struct apply *apply)
     struct request *request = apply->request;
     config_end_trial();
     request->arrived = clock_steady(); /* the trial has used up its patience */
-    return apply->dry_run || !apply->changes.value.len ? reply_report(request, UNDEFINED)
-                                                       : config_commit(request, on_committed);
+    if (apply->dry_run || !apply->changes.value.len)
+        return config_spares_imposed(&request->err) && reply_report(request, UNDEFINED);
+    return config_commit(request, on_committed);
 }
 
 /* The handler that answers may still be using the request, so the next step waits for a task. */

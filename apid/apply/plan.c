@@ -2,6 +2,7 @@
 
 #include "apid/apply/export.h"
 #include "apid/flow/index.h"
+#include "apid/model/pairing.h"
 #include "apid/stream/handlers.h"
 #include "common/json.h"
 
@@ -158,13 +159,15 @@ static void warn(struct planner *planner, const struct item *item, const char *t
                 value_text(arena_printf(planner->arena, "%s: %s", subject_of(planner, item), text)));
 }
 
-/* A stand-in becomes the secret that it stood for, if this is the Weir that wrote it. */
+/* A stand-in becomes the secret that it stood for, if this is the Weir that wrote it. `shown` is what an
+ * export has in its place now, which goes by another name once the item has moved in its array. */
 static struct value reveal(struct planner *planner, const struct item *item, const struct item *old,
-                           struct value given)
+                           struct value given, struct value shown)
 {
     struct arena *arena = planner->arena;
     if (is_stand_in(planner->request, given)) {
-        struct value secret = old ? value_find(old->stand_ins.value, value_bytes(given)) : UNDEFINED;
+        struct bytes name = value_bytes(is_stand_in(planner->request, shown) ? shown : given);
+        struct value secret = old ? value_find(old->stand_ins.value, name) : UNDEFINED;
         bool is_stored = value_is_set(secret) ||
                          (old && (planner->section->is_hashed ||
                                   bytes_contain(json_text(arena, old->clear), value_bytes(given))));
@@ -177,10 +180,13 @@ static struct value reveal(struct planner *planner, const struct item *item, con
     if (given.type < VALUE_ARRAY)
         return given;
     struct builder out = given.type == VALUE_ARRAY ? builder_array(arena) : builder_object(arena);
-    EACH_ITEM(each, given)
-        builder_add(&out, reveal(planner, item, old, *each));
+    const int64_t *pairs = given.type == VALUE_ARRAY ? pair_items(arena, given, shown) : NULL;
+    for (uint32_t i = 0; pairs && i < given.len; i++)
+        builder_add(&out, reveal(planner, item, old, given.items[i],
+                                 pairs[i] < 0 ? UNDEFINED : shown.items[pairs[i]]));
     EACH_MEMBER(each, given)
-        builder_append(&out, each->key, reveal(planner, item, old, each->value));
+        builder_append(&out, each->key,
+                       reveal(planner, item, old, each->value, value_find(shown, each->key)));
     return out.value;
 }
 
@@ -190,7 +196,7 @@ static struct item *with_secrets(struct planner *planner, struct item *item, con
     const struct section *section = planner->section;
     if (!section->secrets && !section->is_hashed)
         return item;
-    struct value clear = reveal(planner, item, old, item->clear);
+    struct value clear = reveal(planner, item, old, item->clear, old ? old->shown : UNDEFINED);
     struct value kept = section->kept ? value_get(clear, section->kept) : UNDEFINED;
     if (section->is_hashed && is_stand_in(planner->request, kept)) {
         clear = value_with(planner->arena, clear, section->kept, UNDEFINED);

@@ -330,7 +330,7 @@ static bool commit_staged(struct wait *wait)
     return true;
 }
 
-static bool spares_imposed(struct error *err)
+bool config_spares_imposed(struct error *err)
 {
     for (enum catalog_id id = 0; id < OWN; id++)
         EACH_ITEM(item, current->staged[id].value)
@@ -428,7 +428,7 @@ bool config_commit(struct request *request, handler_fn *then)
     if (current->is_on_trial)
         return commit_on_trial(request, then);
     current->next = then;
-    return spares_imposed(&request->err) &&
+    return config_spares_imposed(&request->err) &&
            wait_for(current, holders_are_settled, commit_staged, request->arrived + PATIENCE_MS);
 }
 

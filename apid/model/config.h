@@ -66,6 +66,8 @@ size_t config_trial_changes(void); /* how many objects its commits have altered 
 struct value config_trial_definitions(struct arena *arena, const char *text);
 
 bool config_is_imposed(enum object_kind kind, const struct object *object);
+/* Whether what is staged leaves those objects alone. config_commit() refuses it otherwise. */
+MUST_USE bool config_spares_imposed(struct error *err);
 /* For start-up, before the links: stores an object that the configuration file defines, or with an undefined
  * document removes it. Either way no request may change it. */
 void config_impose(enum object_kind kind, struct bytes id, struct value doc);

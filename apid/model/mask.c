@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "apid/model/pairing.h"
 #include "common/buffer.h"
 #include "common/encode.h"
 #include "common/secret.h"
@@ -88,22 +89,32 @@ static bool holds_private_key(struct value text)
     return text.type == VALUE_STRING && bytes_contain(value_bytes(text), BYTES("PRIVATE KEY-----"));
 }
 
+static struct value rewrite(struct walk *walk, const struct place *place, struct value value);
+static struct value mask_text(struct walk *walk, const struct place *place, struct value value);
+
+static struct value rewrite_items(struct walk *walk, const struct place *place, struct value items)
+{
+    struct place inner = {place->path, place->fields, place->secrecy};
+    struct value shown = rewrite(&(struct walk){walk->arena, mask_text}, &inner, place->stored);
+    const int64_t *pairs = pair_items(walk->arena, items, shown);
+    struct builder out = builder_array(walk->arena);
+    for (uint32_t i = 0; i < items.len; i++) {
+        inner.stored = pairs[i] < 0 ? UNDEFINED : place->stored.items[pairs[i]];
+        builder_add(&out, rewrite(walk, &inner, items.items[i]));
+    }
+    return out.value;
+}
+
 static struct value rewrite(struct walk *walk, const struct place *place, struct value value)
 {
     if (value.type == VALUE_STRING && (holds_private_key(value) || holds_private_key(place->stored)))
         return walk->visit(walk, &(struct place){place->path, NULL, SECRET, place->stored}, value);
     if (value.type == VALUE_STRING && place->secrecy != PLAIN)
         return walk->visit(walk, place, value);
-    if (value.type != VALUE_ARRAY && value.type != VALUE_OBJECT)
-        return value;
+    if (value.type != VALUE_OBJECT)
+        return value.type == VALUE_ARRAY ? rewrite_items(walk, place, value) : value;
 
-    struct builder out = value.type == VALUE_ARRAY ? builder_array(walk->arena) : builder_object(walk->arena);
-    EACH_ITEM(item, value) {
-        struct place inner = *place;
-        bool was_there = place->stored.type == VALUE_ARRAY && out.value.len < place->stored.len;
-        inner.stored = was_there ? place->stored.items[out.value.len] : UNDEFINED;
-        builder_add(&out, rewrite(walk, &inner, *item));
-    }
+    struct builder out = builder_object(walk->arena);
     EACH_MEMBER(member, value) {
         const struct field *field = place->fields ? fields_find(place->fields, member->key) : NULL;
         struct place inner = {

@@ -104,3 +104,17 @@ def test_no_refusal_or_failure_quotes_a_secret(weir):
     answers += [weir.api.post("connectors", b'{"url": "hush', status=400), weir.api.post("connectors", body),
                 weir.api.post("/api/v1/connectors", {"id": "c", "kind": "webhook", "config": {"url": url}})]
     assert "hush" not in json.dumps(answers) + everything_shown(weir)
+
+
+def test_a_secret_stays_with_its_sink_when_another_is_removed(streams, target):
+    streams.run('CREATE STREAM s () WITH (DATASOURCE="in")')
+    streams.add_rule("r", "SELECT * FROM s", *(
+        {"rest": {"url": f"{target.url}/{name}", "headers": {"Authorization": name}}} for name in "abc"))
+    rule = streams.api.get("/rules/r")
+    _, b, c = rule["actions"]
+    unclear = [{"rest": {**b["rest"], "url": target.url}}]
+    assert "is a mask" in streams.refusal("PUT", "/rules/r", {**rule, "actions": unclear})
+    b["rest"]["method"] = "put"
+    streams.text("PUT", "/rules/r", {**rule, "actions": [c, b]})
+    streams.publish("in", {})
+    assert {each.path: each.headers["Authorization"] for each in target.wait_for(2)} == {"/b": "b", "/c": "c"}

@@ -158,6 +158,22 @@ def test_what_the_settings_define_is_neither_exported_nor_pruned(start_weir):
     export = cli.json("export")
     assert not any(export.values()) and cli.json("list", "rules")
     assert changes(cli, export, "--prune") == []
+    theirs = {"rules": [{"id": cli.json("list", "rules")[0]["id"], "topic_filter": "t"}]}
+    assert cli.refusal("apply", "-", "--dry-run", stdin=theirs) == cli.refusal("apply", "-", stdin=theirs)
+
+
+def test_a_file_keeps_each_secret_with_its_sink_however_often_it_is_applied(streams, target):
+    cli = Cli(streams.weir)
+    streams.run('CREATE STREAM s () WITH (DATASOURCE="in")')
+    streams.add_rule("r", "SELECT * FROM s", *(
+        {"rest": {"url": f"{target.url}/{name}", "headers": {"Authorization": name}}} for name in "abc"))
+    export = cli.json("export")
+    _, b, c = export["stream_rules"][0]["actions"]
+    export["stream_rules"][0]["actions"] = [c, b]
+    empty = {b["rest"]["headers"]["Authorization"].removeprefix("env:"): ""}
+    assert [len(changes(cli, export, env=empty)) for _ in range(2)] == [1, 0]
+    streams.publish("in", {})
+    assert {each.path: each.headers["Authorization"] for each in target.wait_for(2)} == {"/b": "b", "/c": "c"}
 
 
 def test_run_applies_a_file_once_ready_and_stops_if_it_is_bad(make_weir):
