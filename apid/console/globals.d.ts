@@ -18,10 +18,11 @@ interface View {
 /** Of Bootstrap Icons. The build takes in those that are listed here. */
 type IconName =
     "arrow-clockwise" | "arrow-counterclockwise" | "bookmark" | "box-arrow-in-right" | "box-arrow-right" |
-    "braces" | "check-circle-fill" | "chevron-left" | "chevron-right" | "circle-half" | "cpu" | "diagram-3" |
-    "download" | "envelope-exclamation" | "exclamation-triangle-fill" | "eye" | "files" | "funnel" | "gear" |
-    "inbox" | "key" | "lightbulb" | "lightning-charge" | "list" | "pause-fill" | "pencil" | "people" | "play-fill" |
-    "plug" | "plus-lg" | "rss" | "send" | "shield-check" | "speedometer2" | "trash" | "upload" | "water" | "x-lg";
+    "braces" | "building" | "check-circle-fill" | "chevron-left" | "chevron-right" | "circle-half" | "cpu" |
+    "diagram-3" | "download" | "envelope-exclamation" | "exclamation-triangle-fill" | "eye" | "files" |
+    "funnel" | "gear" | "inbox" | "key" | "lightbulb" | "lightning-charge" | "list" | "pause-fill" |
+    "pencil" | "people" | "play-fill" | "plug" | "plus-lg" | "rss" | "send" | "shield-check" |
+    "speedometer2" | "trash" | "upload" | "water" | "x-lg";
 
 declare const Chart: any;
 declare const dagre: any;

@@ -20,6 +20,7 @@ import {streams} from "./pages/streams.js";
 import {subscriptions} from "./pages/subscriptions.js";
 import {action, source} from "./pages/target.js";
 import {actions, connectors, sources} from "./pages/targets.js";
+import {tenants} from "./pages/tenants.js";
 import {users} from "./pages/users.js";
 import {button, heading, link, note, toasts} from "./ui/controls.js";
 import {confirm} from "./ui/dialogs.js";
@@ -56,6 +57,7 @@ const SECTIONS = new Map(
         "dead-letters": {label: "Dead letters", icon: "envelope-exclamation", list: deadLetters},
         users: {group: "Access", label: "Users", icon: "people", list: users},
         "access-rules": {label: "Access rules", icon: "shield-check", list: accessRules},
+        tenants: {label: "Tenants", icon: "building", list: tenants},
         keys: {label: "API keys", icon: "key", list: keys},
     }),
 );

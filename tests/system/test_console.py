@@ -191,6 +191,29 @@ def test_rules_of_both_families_are_copied_stopped_exported_and_imported(weir, s
         console.wait_closed()
     assert stored() == before
 
+    console.click("Import")
+    console.fill("Or paste it", json.dumps([{"id": "good", "topic_filter": "t"}, {"id": "bad", "sql": "?"}]))
+    console.click("Import")
+    console.wait_for('rules "bad"')
+    assert stored() == before
+
+
+def test_an_export_of_topic_rules_goes_back_in_unchanged(start_weir, browser):
+    """The settings' own rules cannot be imported, and a rule without SQL must not gain any."""
+    events = [{"event": "on_client_connack"}]
+    weir = start_weir({"webhook.url": "http://127.0.0.1:1", "webhook.events": events})
+    weir.api.post("configuration", {"rules": [{"id": "raw", "topic_filter": "t"}]}, status=200)
+    before = weir.api.get("configuration")
+    browser.sign_in(weir)
+    browser.click("Rules", "Export", "Topic rules")
+    file = browser.downloaded("topic-rules.json")
+    weir.api.delete("rules/raw")
+    browser.click("Import")
+    browser.fill("Or paste it", file.read_text())
+    browser.click("Import")
+    browser.wait_closed()
+    assert weir.api.get("configuration") == before
+
 
 def test_a_dead_letter_is_replayed(weir, console, target):
     bury(weir, target, {"n": 1}, {"n": 2}, {"n": 3})
@@ -237,6 +260,9 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(weir, console, targ
     wait_until(lambda: console.texts("dialog pre") == [MARKUP], "the payload")
     console.visit("dead-letters")
     check("<img src=x")
+    weir.mqtt("a\u202eb\x1b")
+    console.visit("clients")
+    check(r"a\u202eb\u001b")
     for page in console.run('return [...document.querySelectorAll("nav a")].map(link => link.hash)'):
         console.visit(page.removeprefix("#/"))
         check("Weir")
@@ -277,6 +303,17 @@ def test_users_access_rules_and_keys_are_made_and_a_viewer_changes_nothing(weir,
     weir.api.delete("api_key/guest")
     console.click("Rules")
     console.wait_for("Sign in to Weir")
+
+
+def test_a_tenant_is_made_limited_and_deleted(weir, console):
+    console.click("Tenants", "New tenant")
+    console.fill("Name", "acme" + Keys.ENTER)
+    console.click("Edit acme")
+    console.fill("Most sessions", "75" + Keys.ENTER)
+    wait_until(lambda: "75" in console.texts("td.number"), "the limit to be shown")
+    assert weir.api.get("mt/ns/acme/config") == {"session": {"max_sessions": 75}}
+    console.click("Delete acme", "Delete")
+    wait_until(lambda: weir.api.get("mt/ns_list") == ["default"], "the tenant to be deleted")
 
 
 def test_a_flow_is_edited_tested_and_deployed(weir, console):

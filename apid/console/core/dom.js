@@ -1,11 +1,21 @@
 // Elements are only ever built here, from tags and text. The page's policy forbids parsing markup.
 
+/**
+ * Spells out control characters, and those that would turn the text after them around.
+ * @param {string} text
+ */
+const plain = text =>
+    text.replace(
+        /[^\P{Cc}\t\n\r]|[\u202a-\u202e\u2066-\u2069]/gu,
+        character => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    );
+
 /** @param {Child} child @returns {(Node | string)[]} */
 function nodesOf(child) {
     if (Array.isArray(child)) return child.flatMap(nodesOf);
     return child === false || child === null || child === undefined
         ? []
-        : [child instanceof Node ? child : `${child}`];
+        : [child instanceof Node ? child : plain(`${child}`)];
 }
 
 /**

@@ -3,7 +3,7 @@ import {api, withQuery} from "../core/api.js";
 import {count} from "../core/format.js";
 import {exportRules, importRules} from "../parts/rule-transfer.js";
 import {deleteRule, describeAction, isStreamRule, ruleState, switchRule} from "../parts/rules.js";
-import {button, chips, command, heading, link, muted, rowCommand, twoLines} from "../ui/controls.js";
+import {chips, command, heading, link, muted, rowCommand, twoLines} from "../ui/controls.js";
 import {list} from "../ui/table.js";
 
 /** @param {Json} query */
@@ -32,7 +32,7 @@ export const rules = async view => [
         "Rules",
         "SQL that turns messages into rows, and sends those on.",
         command("Import", importRules, {icon: "upload"}),
-        button("Export", exportRules, {icon: "download"}),
+        command("Export", exportRules, {icon: "download"}),
         command("New rule", () => go("rules", "", "edit"), {icon: "plus-lg", look: "primary"}),
     ),
     await list(view, {
@@ -50,7 +50,10 @@ export const rules = async view => [
         columns: {
             Rule: rule =>
                 twoLines(
-                    link(rule.id, ["rules", rule.id]),
+                    [
+                        link(rule.id, ["rules", rule.id]),
+                        rule.tenant !== "default" && muted(` in ${rule.tenant}`),
+                    ],
                     rule.description || rule.name || (isStreamRule(rule) && "Stream rule"),
                 ),
             State: rule => ruleState(rule, rule.status),

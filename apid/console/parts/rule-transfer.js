@@ -1,13 +1,14 @@
 // Rules to and from files.
-import {api, everything, path} from "../core/api.js";
+import {api} from "../core/api.js";
 import {h} from "../core/dom.js";
 import {download} from "../core/files.js";
 import {counted} from "../core/format.js";
-import {pretty} from "../core/json.js";
+import {pretty, without} from "../core/json.js";
 import {toast} from "../ui/controls.js";
 import {edit, pick} from "../ui/dialogs.js";
 import {form, object, parseField} from "../ui/form.js";
-import {isStreamRule} from "./rules.js";
+
+const MOST_WARNINGS = 3;
 
 export async function exportRules() {
     const family = await pick("Export", [
@@ -18,29 +19,15 @@ export async function exportRules() {
             value: "stream",
         },
     ]);
-    if (family === "topic")
-        download("topic-rules.json", pretty((await everything("rules")).filter(rule => !isStreamRule(rule))));
+    if (family === "topic") download("topic-rules.json", pretty((await api.get("configuration")).rules));
     else if (family === "stream") download("stream-rules.json", pretty(await api.get("/data/export")));
 }
 
-/**
- * One by one, so a refusal says how far it got.
- * @param {Json[]} rules
- */
+/** @param {Json[]} rules */
 async function importTopicRules(rules) {
-    for (const [done, rule] of rules.entries()) {
-        try {
-            const replace = rule.id ? api.put(path`rules/${rule.id}`, rule) : Promise.reject({status: 404});
-            await replace.catch(error =>
-                error.status === 404 ? api.post("rules", rule) : Promise.reject(error),
-            );
-        } catch (error) {
-            throw new Error(
-                `Rule ${rule?.id ?? done + 1}: ${/** @type {Error} */ (error).message}. ` +
-                    `${counted(done, "rule")} before it went in; the rest did not.`,
-            );
-        }
-    }
+    const settings = rules.map(rule => without(rule ?? {}, "from", "created_at", "last_modified_at"));
+    const {warnings} = await api.post("configuration", {rules: settings});
+    warnings.slice(0, MOST_WARNINGS).forEach((/** @type {string} */ warning) => toast(warning, "warn"));
     toast(`Imported ${counted(rules.length, "rule")}.`);
 }
 

@@ -1,8 +1,14 @@
-import {api} from "../core/api.js";
+import {api, withQuery} from "../core/api.js";
 
-/** @returns {Promise<string[]>} the tenants other than the default one */
-export const otherTenants = async () =>
-    (await api.get("mt/ns_list?limit=1000")).filter((/** @type {string} */ name) => name !== "default");
+const AT_ONCE = 1000;
+
+/** @param {string} [after] @returns {Promise<string[]>} */
+export async function allTenants(after) {
+    const names = await api.get(withQuery("mt/ns_list", {limit: AT_ONCE, last_ns: after}));
+    return names.length < AT_ONCE ? names : [...names, ...(await allTenants(names.at(-1)))];
+}
+
+export const otherTenants = async () => (await allTenants()).filter(name => name !== "default");
 
 /**
  * A list's filter by tenant, on a Weir that has more than one.
