@@ -18,20 +18,26 @@ static bool fail(struct error *err, const char *verb, const char *path)
                      strerror(errno));
 }
 
-bool file_read(struct arena *arena, const char *path, struct bytes *out, struct error *err)
+bool file_read_rest(struct arena *arena, int fd, const char *name, struct bytes *out, struct error *err)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail(err, "read", path);
     SCOPED(buffer) content = {0};
     ssize_t got = 0;
     while (content.len <= LARGEST_FILE && (got = read(fd, buffer_room(&content, READ_SIZE), READ_SIZE)) > 0)
         content.len += (size_t)got;
     if (got > 0)
         errno = EFBIG;
-    bool whole = got == 0 || fail(err, "read", path);
-    close(fd);
+    bool whole = got == 0 || fail(err, "read", name);
     *out = arena_copy(arena, buffer_bytes(&content));
+    return whole;
+}
+
+bool file_read(struct arena *arena, const char *path, struct bytes *out, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail(err, "read", path);
+    bool whole = file_read_rest(arena, fd, path, out, err);
+    close(fd);
     return whole;
 }
 

@@ -7,6 +7,9 @@
 
 /* Reads up to 64 MiB into the arena, followed by a NUL. ERR_NOT_FOUND if there is no such file. */
 MUST_USE bool file_read(struct arena *arena, const char *path, struct bytes *out, struct error *err);
+/* The same from where an open file stands. `name` is for the error. */
+MUST_USE bool file_read_rest(struct arena *arena, int fd, const char *name, struct bytes *out,
+                             struct error *err);
 
 /* Writes, syncs and renames, so that the file is either whole or as it was. */
 MUST_USE bool file_replace(const char *path, struct bytes content, mode_t mode, struct error *err);

@@ -123,6 +123,13 @@ struct value value_with(struct arena *arena, struct value object, const char *ke
     return copy.value;
 }
 
+struct value value_with_path(struct arena *arena, struct value object, struct bytes path, struct value value)
+{
+    const char *key = arena_copy(arena, bytes_cut(&path, '.')).data;
+    return value_with(arena, object, key,
+                      path.data ? value_with_path(arena, value_get(object, key), path, value) : value);
+}
+
 struct value value_from_pairs(struct arena *arena, const struct pair *pairs)
 {
     struct builder object = builder_object(arena);

@@ -153,6 +153,8 @@ void builder_put(struct builder *object, struct bytes key, struct value value); 
 
 /* A copy of `object` with one member set; undefined removes it. */
 struct value value_with(struct arena *arena, struct value object, const char *key, struct value value);
+/* The same for a path such as "a.b", whose objects are made if they are missing. */
+struct value value_with_path(struct arena *arena, struct value object, struct bytes path, struct value value);
 
 /* OBJECT(arena, {"id", value_text(id)}, {"count", value_int(n)}) leaves out undefined members. */
 #define OBJECT(arena, ...) value_from_pairs(arena, (const struct pair[]){__VA_ARGS__, {NULL, UNDEFINED}})

@@ -6,13 +6,6 @@
 #include "ctl/print.h"
 #include "ctl/program.h"
 
-static struct value with_path(struct arena *arena, struct value object, struct bytes path, struct value value)
-{
-    const char *key = arena_copy(arena, bytes_cut(&path, '.')).data;
-    return value_with(arena, object, key,
-                      path.data ? with_path(arena, value_get(object, key), path, value) : value);
-}
-
 static bool read_text(struct job *job, const char *path, struct value *value)
 {
     struct bytes text;
@@ -37,7 +30,7 @@ static bool assign(struct job *job, struct bytes word, struct value *body)
         return false;
     if (!bytes_are_utf8(value_bytes(value)))
         return error_set(&job->err, ERR_INVALID, "%.*s: is not UTF-8", SHOW(key));
-    *body = with_path(&job->arena, *body, key, value);
+    *body = value_with_path(&job->arena, *body, key, value);
     return true;
 }
 

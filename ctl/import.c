@@ -7,6 +7,7 @@
 #include "ctl/import/formats.h"
 #include "ctl/import/send.h"
 #include "ctl/import/toml.h"
+#include "ctl/print.h"
 
 struct import_options {
     char **files; /* ends with NULL */
@@ -123,11 +124,11 @@ static int import(int argc, char **argv)
         return command_misused(&import_command);
     SCOPED(plan) plan = {0};
     bool planned = make_plan(&plan, &options);
-    if (planned)
-        fputs(buffer_text(&plan.notes), stderr);
+    for (uint32_t i = 0; planned && i < plan.notes.count; i++)
+        print_line(stderr, "%s", plan.notes.items[i]);
     if (planned && carry_out(&plan, &options))
         return EXIT_SUCCESS;
-    fprintf(stderr, "weir: %s\n", plan.err.message);
+    print_line(stderr, "weir: %s", plan.err.message);
     return planned ? EXIT_FAILURE : EXIT_USAGE;
 }
 

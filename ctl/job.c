@@ -1,6 +1,7 @@
 #include "ctl/job.h"
 
 #include <stdarg.h>
+#include <unistd.h>
 
 #include "common/encode.h"
 #include "common/file.h"
@@ -120,7 +121,10 @@ bool job_number(struct job *job, const char *given, int64_t otherwise, int64_t *
 
 bool job_read(struct job *job, const char *path, struct bytes *text)
 {
-    return file_read(&job->arena, strcmp(path, "-") == 0 ? "/dev/stdin" : path, text, &job->err);
+    /* /dev/stdin cannot be opened if it is a socket, or under sudo -u another user's pipe. */
+    return strcmp(path, "-") == 0
+               ? file_read_rest(&job->arena, STDIN_FILENO, "standard input", text, &job->err)
+               : file_read(&job->arena, path, text, &job->err);
 }
 
 bool job_read_json(struct job *job, const char *path, struct value *document)

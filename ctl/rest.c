@@ -104,7 +104,8 @@ static void set_up(struct rest *rest, struct bytes key, const char *ca_file)
         curl.slist_append(rest->headers, arena_printf(&rest->arena, "Authorization: Bearer %.*s", SHOW(key)));
     curl.easy_setopt(rest->handle, CURLOPT_HTTPHEADER, rest->headers);
     curl.easy_setopt(rest->handle, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl.easy_setopt(rest->handle, CURLOPT_PROXY, ""); /* the key goes to Weir alone */
+    curl.easy_setopt(rest->handle, CURLOPT_PATH_AS_IS, 1L); /* an id may be ".." */
+    curl.easy_setopt(rest->handle, CURLOPT_PROXY, "");      /* the key goes to Weir alone */
     curl.easy_setopt(rest->handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl.easy_setopt(rest->handle, CURLOPT_WRITEFUNCTION, on_received);
     curl.easy_setopt(rest->handle, CURLOPT_WRITEDATA, &rest->received);

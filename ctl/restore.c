@@ -59,8 +59,8 @@ static bool read_manifest(struct restore *restore)
     struct error *err = &restore->job->err;
     struct bytes text;
     int fd = memfd_create(MANIFEST, MFD_CLOEXEC);
-    bool is_read = extract(restore, MANIFEST, fd, &(struct value){0}) &&
-                   file_read(arena, arena_printf(arena, "/proc/self/fd/%d", fd), &text, err);
+    bool is_read =
+        extract(restore, MANIFEST, fd, &(struct value){0}) && file_read_rest(arena, fd, MANIFEST, &text, err);
     close(fd);
     if (!is_read || !json_parse(arena, text, &restore->manifest, err) ||
         !is_checksum_of(restore->manifest,
@@ -144,9 +144,20 @@ static bool discard(struct restore *restore, const struct archived *file, struct
     return true;
 }
 
-static bool move_if_there(const char *from, const char *to)
+static bool forget_replaced(struct restore *restore, const struct archived *file, struct value entry)
 {
-    return rename(from, to) == 0 || errno == ENOENT;
+    (void)entry;
+    if (access(place_of(restore, file, ""), F_OK) == 0) {
+        unlink(place_of(restore, file, REPLACED "-wal"));
+        unlink(place_of(restore, file, REPLACED));
+    }
+    return true;
+}
+
+/* After a restore that was cut short, `to` is the original and `from` is that restore's. */
+static bool set_aside(const char *from, const char *to)
+{
+    return (access(to, F_OK) == 0 ? unlink(from) : rename(from, to)) == 0 || errno == ENOENT;
 }
 
 /* A log that stayed behind would be laid over the restored store. */
@@ -155,10 +166,8 @@ static bool put_in_place(struct restore *restore, const struct archived *file, s
     (void)entry;
     const char *path = place_of(restore, file, "");
     unlink(place_of(restore, file, ".suspect"));
-    if (access(path, F_OK) == 0)
-        unlink(place_of(restore, file, REPLACED "-wal"));
-    if (!move_if_there(path, place_of(restore, file, REPLACED)) ||
-        !move_if_there(place_of(restore, file, "-wal"), place_of(restore, file, REPLACED "-wal")) ||
+    if (!set_aside(path, place_of(restore, file, REPLACED)) ||
+        !set_aside(place_of(restore, file, "-wal"), place_of(restore, file, REPLACED "-wal")) ||
         rename(place_of(restore, file, UNPACKED), path) != 0)
         return error_set(&restore->job->err, ERR_SYSTEM,
                          "cannot replace %s: %m; mend that, and restore again", path);
@@ -171,6 +180,8 @@ static bool swap(struct restore *restore)
     const char *mark =
         arena_printf(&restore->job->arena, "%s/" RESTORE_MARK, restore->settings->node.data_dir);
     bool was_marked = access(mark, F_OK) == 0;
+    if (!was_marked)
+        for_each_file(restore, forget_replaced);
     if (!file_replace(mark, BYTES(""), 0644, &restore->job->err))
         return false;
     bool may_go_on = for_each_file(restore, is_stopped); /* one may have started since the first look */

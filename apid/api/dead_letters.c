@@ -57,8 +57,14 @@ static bool reply_count(struct request *request, struct value result)
     return error_set(&request->err, ERR_CONFLICT, "it stays a dead letter: its action cannot take it now");
 }
 
-/* A filter that is misspelt or null is refused, never skipped: without filters these act on every dead
- * letter. */
+static bool reads_as_absent(struct value filter)
+{
+    return !value_is_set(filter) || (filter.type == VALUE_INT && filter.integer < 0) ||
+           (filter.type == VALUE_FLOAT && filter.real < 0);
+}
+
+/* A filter that is misspelt, null or negative is refused, never skipped: without filters these act on every
+ * dead letter. */
 static bool act(struct request *request, const char *method)
 {
     struct arena *arena = &request->arena;
@@ -70,8 +76,9 @@ static bool act(struct request *request, const char *method)
         given = value_with(arena, given, "id", id);
     }
     EACH_MEMBER(member, given)
-        if (!value_is_set(member->value))
-            return error_set(&request->err, ERR_INVALID, "%.*s: cannot be null", SHOW(member->key));
+        if (reads_as_absent(member->value))
+            return error_set(&request->err, ERR_INVALID, "%.*s: cannot be null or negative",
+                             SHOW(member->key));
     struct filter filter = {0};
     return request_load(request, dead_letter_fields, given, &filter) &&
            ask(request, ROLE_RULED, method, arguments_of(arena, &filter), reply_count);

@@ -69,11 +69,3 @@ bool is_among(const char *names, const char *name)
     }
     return false;
 }
-
-const char *printable(struct arena *arena, const char *text)
-{
-    char *copy = (char *)arena_copy(arena, bytes_of(text)).data;
-    for (char *each = copy; *each; each++)
-        *each = iscntrl((unsigned char)*each) ? '?' : *each;
-    return copy;
-}

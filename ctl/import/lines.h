@@ -24,5 +24,3 @@ bool has_prefix(const char *text, const char *prefix);
 bool is_among(const char *names, const char *name);
 /* Whether a "#" follows a blank, as if a comment began there. */
 bool has_trailing_comment(const char *text);
-/* A copy in which no character can steer a terminal. */
-const char *printable(struct arena *arena, const char *text);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "common/settings.h"
-#include "ctl/import/lines.h"
 
 void plan_release(struct plan *plan)
 {
@@ -12,20 +11,13 @@ void plan_release(struct plan *plan)
     free(plan->rules.items);
     for (enum part part = 0; part < PARTS; part++)
         free(plan->parts[part].items);
-    buffer_release(&plan->notes);
+    free(plan->notes.items);
     arena_release(&plan->arena);
-}
-
-static struct value with_path(struct arena *arena, struct value table, struct bytes path, struct value value)
-{
-    const char *name = arena_copy(arena, bytes_cut(&path, '.')).data;
-    return value_with(arena, table, name,
-                      path.data ? with_path(arena, value_get(table, name), path, value) : value);
 }
 
 void plan_set(struct plan *plan, const char *key, struct value value)
 {
-    plan->settings = with_path(&plan->arena, plan->settings, bytes_of(key), value);
+    plan->settings = value_with_path(&plan->arena, plan->settings, bytes_of(key), value);
 }
 
 bool plan_check(struct plan *plan, const char *at, const char *key, struct value value)
@@ -46,8 +38,7 @@ void plan_note(struct plan *plan, const char *at, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    buffer_printf(&plan->notes, "%s\n",
-                  printable(&plan->arena, arena_printf(&plan->arena, "%s: %s", at, text)));
+    VECTOR_ADD(&plan->notes, arena_printf(&plan->arena, "%s: %s", at, text));
 }
 
 void plan_skip(struct plan *plan, const char *at, const char *name, const char *why)

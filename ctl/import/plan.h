@@ -23,7 +23,7 @@ struct plan {
     struct value dormant;  /* settings that are written as comments */
     postings users, rules; /* of access */
     postings parts[PARTS];
-    struct buffer notes;
+    VECTOR(const char *) notes;
     struct error err;
 };
 

@@ -4,8 +4,8 @@
 
 #include "common/json.h"
 #include "common/map.h"
-#include "ctl/import/lines.h"
 #include "ctl/import/parts.h"
+#include "ctl/print.h"
 
 #define USERS "/api/v1/auth/users"
 #define RULES "/api/v1/auth/acls"
@@ -15,7 +15,7 @@ enum { PROGRESS_STEP = 1000 };
 static bool post(struct plan *plan, struct rest *rest, const char *path, const postings *all, uint32_t index)
 {
     if (index && index % PROGRESS_STEP == 0)
-        fprintf(stderr, "%s: %u of %u\n", path, index, all->count);
+        print_line(stderr, "%s: %u of %u", path, index, all->count);
     return rest_send(rest, "POST", path, all->items[index].body, &plan->err) ||
            error_prefix(&plan->err, "%s", all->items[index].at);
 }
@@ -48,7 +48,7 @@ static bool send_rules(struct plan *plan, struct rest *rest)
     for (uint32_t i = known; i < plan->rules.count; i++)
         if (!post(plan, rest, RULES, &plan->rules, i))
             return false;
-    fprintf(stderr, "access rules: %u added, %u already there\n", plan->rules.count - known, known);
+    print_line(stderr, "access rules: %u added, %u already there", plan->rules.count - known, known);
     return true;
 }
 
@@ -84,12 +84,12 @@ static bool send_users(struct plan *plan, struct rest *rest)
         if (!old && !post(plan, rest, USERS, &plan->users, i))
             return false;
         if (old && old->is_superuser)
-            fprintf(stderr, "%s: Weir has this user as a superuser, to whom no access rule applies\n",
-                    user->at);
+            print_line(stderr, "%s: Weir has this user as a superuser, to whom no access rule applies",
+                       user->at);
         known += old != NULL;
     }
-    fprintf(stderr, "users: %u added, %u already there and left as they are\n", plan->users.count - known,
-            known);
+    print_line(stderr, "users: %u added, %u already there and left as they are", plan->users.count - known,
+               known);
     return true;
 }
 
@@ -134,12 +134,12 @@ static bool send_part(struct plan *plan, struct rest *rest, enum part part, uint
         } else if (!post(plan, rest, path, all, i)) {
             if (plan->err.code == ERR_UNAVAILABLE)
                 return false;
-            fprintf(stderr, "%s\n", printable(&plan->arena, plan->err.message));
+            print_line(stderr, "%s", plan->err.message);
             refused++;
         }
     }
-    fprintf(stderr, "%s: %u added, %u already there and left as they are, %u refused\n", part_names[part],
-            all->count - known - refused, known, refused);
+    print_line(stderr, "%s: %u added, %u already there and left as they are, %u refused", part_names[part],
+               all->count - known - refused, known, refused);
     *all_refused += refused;
     return true;
 }
@@ -167,15 +167,13 @@ bool send_plan(struct plan *plan, const struct rest_options *options)
 void send_describe(struct plan *plan)
 {
     VECTOR_EACH(rule, &plan->rules)
-        fprintf(stderr, "%s: would send the access rule %s\n", rule->at,
-                json_text(&plan->arena, rule->body).data);
+        print_line(stderr, "%s: would send the access rule %s", rule->at,
+                   json_text(&plan->arena, rule->body).data);
     VECTOR_EACH(user, &plan->users)
-        fprintf(stderr, "%s: would send the user %s\n", user->at,
-                json_text(&plan->arena, value_get(user->body, "username")).data);
+        print_line(stderr, "%s: would send the user %s", user->at,
+                   json_text(&plan->arena, value_get(user->body, "username")).data);
     for (enum part part = 0; part < PARTS; part++)
-        VECTOR_EACH(each, &plan->parts[part]) {
-            const char *line = arena_printf(&plan->arena, "%s: would send %s to /api/v5/%s", each->at,
-                                            part_id(&plan->arena, each->body).data, part_names[part]);
-            fprintf(stderr, "%s\n", printable(&plan->arena, line));
-        }
+        VECTOR_EACH(each, &plan->parts[part])
+            print_line(stderr, "%s: would send %s to /api/v5/%s", each->at,
+                       part_id(&plan->arena, each->body).data, part_names[part]);
 }

@@ -1,5 +1,6 @@
 """The weir command against a running Weir."""
 import json
+import socket
 import subprocess
 from contextlib import closing
 
@@ -206,3 +207,25 @@ def test_doctor_names_each_fault_with_its_fix(weir):
     assert "mqttd is not running" in faults()
     weir.configure({"node.colour": "blue"})
     assert "node.colour" in faults()
+
+
+def test_an_odd_id_picks_nothing_else(weir, target):
+    cli, target.status = Cli(weir), 400
+    weir.api.add_rule('SELECT * FROM "t"', weir.api.add_http_action("out", target.url))
+    weir.mqtt("..").publish("t", {}, qos=1)
+    wait_until(lambda: cli.json("list", "dead-letters"), "a dead letter")
+    for words in ["--", "-1"], ["until=-1"]:
+        assert "negative" in cli.refusal("delete", "dead-letters", *words)
+    assert weir.api.call("DELETE", "dead_letters/-1").status == 400
+    assert cli.json("list", "dead-letters")
+    assert cli.json("show", "client", "..")["clientid"] == ".."
+
+
+def test_standard_input_need_not_be_a_file_that_can_be_opened(weir):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b'{"rules": [{"id": "r", "topic_filter": "t"}]}')
+        ours.shutdown(socket.SHUT_WR)
+        subprocess.run([WEIR, "apply", "-"], env=Cli(weir).environment(), stdin=theirs, check=True,
+                       timeout=PATIENCE)
+    assert weir.api.get("rules/r")

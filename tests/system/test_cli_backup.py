@@ -101,6 +101,10 @@ def test_a_restore_that_is_refused_changes_nothing_and_one_that_is_not_keeps_own
     cli("restore", archive)
     key = (weir.data_dir / "api.key").stat()
     assert (key.st_uid, key.st_mode & 0o777) == (owner, 0o640)
+    (weir.data_dir / "restore.unfinished").touch()  # as if it had been cut short
+    cli("restore", archive)
+    for name in "apid.db", "mqttd.db", "ruled.db":
+        assert (weir.data_dir / f"{name}.before-restore").read_bytes() == before[name]
     weir.start()
     assert [rule["id"] for rule in cli.json("list", "rules")] == ["before"]
 

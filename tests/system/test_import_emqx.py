@@ -154,7 +154,7 @@ def test_a_rule_that_weir_refuses_holds_up_no_other(folder, weir, save):
     folder.write(conf=save('rule_engine.rules {\n"a\\u001b" {sql = "SELECT nonesuch(1) FROM t"}\n'
                            'good.sql = """~\n  SELECT \'\n  # kept\' AS a FROM "t"\n~"""\n}\n'))
     notes = folder.send(weir, status=1).stderr
-    assert "rule_engine.rules.a?: " in notes and "1 added" in notes and "\x1b" not in notes
+    assert r"rule_engine.rules.a\u001b: " in notes and "1 added" in notes and "\x1b" not in notes
     assert [rule["sql"] for rule in weir.api.get("rules")["data"]] == ["SELECT '\n# kept' AS a FROM \"t\"\n"]
 
 

@@ -69,6 +69,26 @@ def test_an_installed_weir_runs_safely_and_a_driver_joins_without_a_restart(host
     assert "refused" in reason()
 
 
+def test_a_rule_made_with_the_command_works_and_survives_a_restore(host, cleanup):
+    """As the manual has it: no option says where the settings, the API or the key are."""
+    host.run("weir", "create", "user", "user_id=pump", "password@=-", input="a long password")
+    host.run("weir", "create", "rule", "id=hot", 'sql=SELECT t FROM "plant/#" WHERE t > 30',
+             f"actions:={json.dumps([republish('alerts')])}")
+    host.run("weir", "backup", "/run/test/weir.tar")
+    host.run("weir", "delete", "rule", "hot")
+    host.run("systemctl", "stop", "weir.target", "weir-*")
+    host.run("weir", "restore", "/run/test/weir.tar")
+    host.run("systemctl", "start", "weir.target")
+    host.wait_ready()
+
+    client = cleanup.enter_context(closing(Client(MQTT_PORT)))
+    client.connect(username="pump", password="a long password")
+    client.subscribe("alerts")
+    client.publish_all("plant/1", [{"t": 29}, {"t": 31}], qos=1)
+    assert client.receive().json == {"t": 31}
+    assert "hot" in host.run("weir", "list", "rules")
+
+
 def test_an_upgrade_under_load_loses_nothing(host, cleanup):
     open_to_all(host)
     target = cleanup.enter_context(closing(HttpTarget())).start()
