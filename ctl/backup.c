@@ -149,6 +149,8 @@ static void tidy_up(struct backup *backup)
 static bool back_up(struct job *job)
 {
     struct arena *arena = &job->arena;
+    if (strcmp(job->words[0], "-") == 0)
+        return job_misused(job, "a backup cannot go to standard output; name a file");
     struct backup backup = {job, archive_settings(job), job->words[0], .files = builder_object(arena)};
     if (!backup.settings || !archive_take_turn(job, backup.settings))
         return false;

@@ -56,7 +56,7 @@ static struct value hide(struct request *request, struct item *item, const char 
     struct arena *arena = &request->arena;
     if (values_are_same(clear, masked) || secret_is_reference(value_bytes(clear)))
         return clear;
-    if (clear.type == VALUE_STRING) {
+    if (clear.type < VALUE_ARRAY) {
         struct value reference = stand_in_at(request, place);
         builder_append(&item->stand_ins, value_bytes(reference), clear);
         return reference;

@@ -109,7 +109,8 @@ static struct value rewrite(struct walk *walk, const struct place *place, struct
 {
     if (value.type == VALUE_STRING && (holds_private_key(value) || holds_private_key(place->stored)))
         return walk->visit(walk, &(struct place){place->path, NULL, SECRET, place->stored}, value);
-    if (value.type == VALUE_STRING && place->secrecy != PLAIN)
+    if (value.type == VALUE_STRING ? place->secrecy != PLAIN
+                                   : value_is_number(value) && place->secrecy == SECRET)
         return walk->visit(walk, place, value);
     if (value.type != VALUE_OBJECT)
         return value.type == VALUE_ARRAY ? rewrite_items(walk, place, value) : value;
@@ -170,13 +171,19 @@ static struct value joined(struct arena *arena, struct buffer *out, struct bytes
     return value_string(arena_copy(arena, buffer_bytes(out)));
 }
 
+/* Named settings are stored unchecked, so a PIN may be there as a number. */
+static bool is_something(struct value secret)
+{
+    return value_bytes(secret).len || value_is_number(secret);
+}
+
 static struct value mask_text(struct walk *walk, const struct place *place, struct value value)
 {
     struct bytes text = value_bytes(value);
     if (secret_is_reference(text))
         return value_text(arena_printf(walk->arena, REDACTED "%.*s>", SHOW(text)));
     if (place->secrecy != ADDRESS)
-        return text.len ? value_text(MASK) : value;
+        return is_something(value) ? value_text(MASK) : value;
     SCOPED(buffer) out = {0};
     EACH_MEMBER(part, secret_parts(walk->arena, text))
         replace_part(&out, &text, part->value, BYTES(MASK));
@@ -185,7 +192,7 @@ static struct value mask_text(struct walk *walk, const struct place *place, stru
 
 static struct value stored_or_refused(struct walk *walk, const struct place *place, struct value stored)
 {
-    if (!value_bytes(stored).len)
+    if (!is_something(stored))
         walk->unbacked = place->path;
     return stored;
 }

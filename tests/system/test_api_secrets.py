@@ -118,3 +118,14 @@ def test_a_secret_stays_with_its_sink_when_another_is_removed(streams, target):
     streams.text("PUT", "/rules/r", {**rule, "actions": [c, b]})
     streams.publish("in", {})
     assert {each.path: each.headers["Authorization"] for each in target.wait_for(2)} == {"/b": "b", "/c": "c"}
+
+
+def test_a_secret_that_is_given_as_a_number_is_hidden_too(streams):
+    path, api = "/metadata/connections/mqtt/confKeys/c", streams.api
+    streams.text("PUT", path, {"password": 12345678})
+    shown = api.get("/metadata/connections/yaml/mqtt")["c"]
+    assert shown == {"password": "******"}
+    streams.text("PUT", path, shown)
+    export = api.get("configuration")
+    assert "12345678" not in json.dumps(export)
+    assert api.post("configuration", export, status=200)["changes"] == []

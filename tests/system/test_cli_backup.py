@@ -87,6 +87,7 @@ def test_a_restore_that_is_refused_changes_nothing_and_one_that_is_not_keeps_own
     cli("backup", archive)
     cli("create", "rule", "id=after", 'sql=SELECT * FROM "t"')
     assert archive.stat().st_mode & 0o777 == 0o600
+    assert "name a file" in cli.refusal("backup", "-", status=2)
     assert "exists" in cli.refusal("backup", archive)
     assert "stop Weir" in cli.refusal("restore", archive)
     weir.crash()
