@@ -12,9 +12,10 @@ add_project_arguments('-D_GNU_SOURCE', '-DWEIR_VERSION="@0@"'.format(meson.proje
   '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wno-missing-field-initializers', '-fno-semantic-interposition',
   language: ['c', 'cpp'])
 add_project_arguments('-Wmissing-prototypes', '-Wvla', language: 'c')
-# GCC clears a struct of 100 bytes with `rep stos`, which takes longer to start than memset() takes in all.
-add_project_link_arguments(cc.get_supported_link_arguments('-mmemset-strategy=libcall:-1:noalign'),
-  language: ['c', 'cpp'])
+add_project_link_arguments(cc.get_supported_link_arguments(
+  '-mmemset-strategy=libcall:-1:noalign', # GCC's own `rep stos` takes longer to start than memset() takes in all
+  '-Wl,-z,pack-relative-relocs', # the tables' relocations would stay in memory, 24 bytes each
+), language: ['c', 'cpp'])
 root = include_directories('.')
 
 subdir('common')
