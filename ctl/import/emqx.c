@@ -19,8 +19,7 @@ bool emqx_is_enabled(struct value holder)
 /* The configuration may have been copied from its host, so the file is also looked for beside it. */
 const char *emqx_find_file(const struct emqx *emqx, const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    const char *beside = arena_printf(&emqx->plan->arena, "%s/%s", emqx->directory, slash ? slash + 1 : path);
+    const char *beside = arena_printf(&emqx->plan->arena, "%s/%s", emqx->directory, basename(path));
     return access(path, F_OK) == 0 ? path : access(beside, F_OK) == 0 ? beside : NULL;
 }
 
