@@ -19,7 +19,9 @@ bool emqx_is_enabled(struct value holder)
 /* The configuration may have been copied from its host, so the file is also looked for beside it. */
 const char *emqx_find_file(const struct emqx *emqx, const char *path)
 {
-    const char *beside = arena_printf(&emqx->plan->arena, "%s/%s", emqx->directory, basename(path));
+    struct arena *arena = &emqx->plan->arena;
+    const char *name = basename((char *)arena_copy(arena, bytes_of(path)).data);
+    const char *beside = arena_printf(arena, "%s/%s", emqx->directory, name);
     return access(path, F_OK) == 0 ? path : access(beside, F_OK) == 0 ? beside : NULL;
 }
 
