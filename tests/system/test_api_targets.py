@@ -267,7 +267,8 @@ def test_a_bad_v1_connector_is_refused_in_its_own_words(weir):
 def test_each_kind_describes_its_bodies_as_json_schema(weir):
     for kind in weir.api.get("kinds"):
         assert list(weir.api.get(f"kinds/{kind['type']}")) == kind["objects"]
-    connector, action = (weir.api.get("kinds/webhook")[name]["properties"] for name in ("connector", "action"))
+    schemas = weir.api.get("kinds/webhook")
+    connector, action = (schemas[name]["properties"] for name in ("connector", "action"))
     assert connector["auth"]["properties"]["token"]["format"] == "password"
     assert all(name.startswith("health_check_") for name in connector["resource_opts"]["properties"])
     assert action["parameters"]["properties"]["method"]["default"] == "post"
