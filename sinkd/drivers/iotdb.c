@@ -228,7 +228,6 @@ static enum verdict judge(const struct answer *answer)
     return verdict == VERDICT_RETRY && blames_a_value(answer) ? VERDICT_REJECTED : verdict;
 }
 
-static const struct database_api api = {18080, "application/json",         NULL, prepare, encode,
-                                        judge, .counts_milliseconds = true};
+static const struct database_api api = {18080, "application/json", NULL, prepare, encode, judge};
 
 DATABASE_DRIVER(iotdb, api);

@@ -1,6 +1,7 @@
 /* neuron: JSON messages to and from the Neuron gateway, on nng's PAIR v0.
  *
- * Neuron takes one peer at a time, so all connectors with the same URL share a socket. */
+ * Neuron takes one peer at a time, so all connectors with the same URL share a socket. It outlasts
+ * the last of them: nng may still be sending, and Neuron would drop what a new peer sends too soon. */
 #include "proto/kinds/neuron.h"
 
 #include <nng/nng.h>
@@ -8,6 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/loop.h"
 #include "common/map.h"
 #include "sinkd/blocking.h"
 #include "sinkd/source.h"
@@ -21,6 +23,7 @@ struct gateway {
     struct bytes url;
     size_t users;
     nng_socket socket;
+    struct timer unused;
     struct job closing;
 
     atomic_int pipes;
@@ -155,6 +158,7 @@ static void *neuron_open(const void *config, struct setup *setup, struct error *
     struct bytes url = bytes_of(((const struct neuron_config *)config)->url);
     struct gateway *gateway = MAP_GET(&gateways, url, gateway, url);
     if (gateway) {
+        timer_stop(&gateway->unused);
         gateway->users++;
         return gateway;
     }
@@ -195,14 +199,21 @@ static void free_gateway(struct job *job)
     free(gateway);
 }
 
-static void neuron_close(void *connector)
+static void close_gateway(struct timer *timer)
 {
-    struct gateway *gateway = connector;
-    if (--gateway->users)
-        return;
+    struct gateway *gateway = CONTAINER_OF(timer, gateway, unused);
+    timer_stop(timer);
     map_remove(&gateways, &gateway->url);
     gateway->closing = (struct job){close_socket, free_gateway};
     run(&gateway->closing);
+}
+
+static void neuron_close(void *connector)
+{
+    struct gateway *gateway = connector;
+    gateway->unused.run = close_gateway;
+    if (--gateway->users == 0)
+        timer_start(&gateway->unused, SEND_TIMEOUT_MS);
 }
 
 static void receive(struct job *job, void **session)

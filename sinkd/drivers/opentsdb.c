@@ -158,7 +158,6 @@ static enum verdict judge(const struct answer *answer)
                : VERDICT_REJECTED;
 }
 
-static const struct database_api api = {4242,  "application/json",         NULL, prepare, encode,
-                                        judge, .counts_milliseconds = true};
+static const struct database_api api = {4242, "application/json", NULL, prepare, encode, judge};
 
 DATABASE_DRIVER(opentsdb, api);

@@ -15,7 +15,6 @@ struct database {
     struct form probe;
     bool takes_keys;
     struct http_client *client;
-    struct timeline *timeline;
 };
 
 struct probing {
@@ -58,7 +57,6 @@ void *database_open(const struct database_api *api, const void *config, struct s
     http_add_header(&headers, "Content-Type", bytes_of(api->content_type));
     add_login(database, setup, &headers);
     database->headers = arena_copy(setup->arena, buffer_bytes(&headers));
-    database->timeline = api->counts_milliseconds ? timeline_new(setup->arena) : NULL;
     setup->lanes = (size_t)options->pool_size;
     database->client =
         http_client_new(&(struct http_client_options){database->url, &options->ssl, options->connect_timeout,
@@ -253,7 +251,7 @@ void database_write(void *connector, struct batch *batch)
     const struct form *form = batch->action;
     struct http_request *request = new_request(form, batch);
     struct claims *claims = request->context = NEW(claims);
-    claims->timeline = database->timeline;
+    claims->server = bytes_hash(database->url.endpoint.host) + (uint64_t)database->url.endpoint.port;
     if (!make_body(form, batch, request)) {
         claims_free(claims);
         http_cancel(request);

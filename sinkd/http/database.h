@@ -58,8 +58,6 @@ struct database_api {
     /* If the server can drop a request that it has had: the query parameter that names one. It is left out
      * once an error has named it, as that of a server too old to know it does. */
     const char *key_parameter;
-
-    bool counts_milliseconds; /* for encoding_claim_time() */
 };
 
 void *database_open(const struct database_api *api, const void *config, struct setup *setup,

@@ -12,9 +12,8 @@ struct series {
     int64_t newest, taken; /* the latest time asked for, and the latest given */
 };
 
-struct timeline {
-    struct series sets[SETS][WAYS];
-};
+/* Not a connector's, which is opened anew whenever its settings change. */
+static struct series sets[SETS][WAYS];
 
 struct claim {
     struct series *series;
@@ -22,15 +21,10 @@ struct claim {
     int64_t given;
 };
 
-struct timeline *timeline_new(struct arena *arena)
-{
-    return ARENA_NEW(arena, timeline);
-}
-
 /* Its own place, or else that of the series which has been silent for longest. */
-static struct series *find_place(struct timeline *timeline, uint64_t hash)
+static struct series *find_place(uint64_t hash)
 {
-    struct series *set = timeline->sets[hash % SETS], *oldest = set;
+    struct series *set = sets[hash % SETS], *oldest = set;
     for (struct series *series = set; series < set + WAYS; series++) {
         if (series->hash == hash)
             return series;
@@ -41,7 +35,8 @@ static struct series *find_place(struct timeline *timeline, uint64_t hash)
 
 bool claims_add(struct claims *claims, uint64_t series, int64_t *ms, struct error *err)
 {
-    struct series *place = find_place(claims->timeline, series), after = {series, *ms, *ms};
+    series ^= claims->server;
+    struct series *place = find_place(series), after = {series, *ms, *ms};
     if (place->hash == series && *ms >= place->newest - MOST_DISORDER_MS)
         after = (struct series){series, MAX(*ms, place->newest), MAX(*ms, place->taken + 1)};
     if (after.taken - *ms > FURTHEST_MOVE_MS)

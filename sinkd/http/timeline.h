@@ -2,19 +2,14 @@
  * same one, each later row takes the next that is free, instead of replacing the one before. */
 #pragma once
 
-#include "common/arena.h"
 #include "common/error.h"
 #include "common/vector.h"
 
-struct timeline;
-
 /* What one request has taken, so that its rows get the same times if they are sent again. */
 struct claims {
-    struct timeline *timeline;
+    uint64_t server; /* a hash of its address */
     VECTOR(struct claim) made;
 };
-
-struct timeline *timeline_new(struct arena *arena);
 
 /* Moves *ms on if the series has had it. Fails if that would be too far from the truth. */
 MUST_USE bool claims_add(struct claims *claims, uint64_t series, int64_t *ms, struct error *err);
