@@ -20,6 +20,7 @@ static struct program {
 
 static jq_state *volatile running;
 static volatile sig_atomic_t is_late;
+static uint32_t allowed_ms;
 
 /* Halting only sets a flag, and saves compiling every program again. If that does not help, the next signal
  * kills. */
@@ -40,6 +41,7 @@ static void allow_time(uint32_t ms)
     setitimer(ITIMER_PROF, &time, NULL);
     signal(SIGPROF, on_time_up);
     is_late = false;
+    allowed_ms = ms;
 }
 
 static void keep_complaint(void *data, jv message)
@@ -137,8 +139,10 @@ static bool reply(jv result, clock_t start)
         return reply(jv_invalid_with_msg(jv_string_fmt("the output is longer than %d bytes", JQ_MAX_OUTPUT)),
                      start);
     }
+    /* The timer counts whole ticks, so it may fire before the clock shows that the time was used. */
+    uint32_t used = (uint32_t)((clock() - start) * 1000000 / CLOCKS_PER_SEC);
+    struct jq_reply head = {failed, len, MAX(used, is_late ? allowed_ms * 1000 : 0)};
     allow_time(0);
-    struct jq_reply head = {failed, len, (uint32_t)((clock() - start) * 1000000 / CLOCKS_PER_SEC)};
     bool sent = jq_transfer(STDIN_FILENO, &head, sizeof(head), true) &&
                 jq_transfer(STDIN_FILENO, (char *)jv_string_value(text), len, true);
     jv_free(text);
