@@ -177,7 +177,9 @@ static bool bcrypt_matches(const char *hash, struct bytes password)
     if (!is_bcrypt(bytes_of(hash)) || memchr(raw(password), '\0', password.len))
         return false;
     SCOPED(arena) arena = {0};
-    const char *made = crypt_r(arena_copy(&arena, password).data, hash, ARENA_NEW(&arena, crypt_data));
+    /* Not crypt_r(): AddressSanitizer defines that too, and the linker would then leave libcrypt out. */
+    struct crypt_data *room = ARENA_NEW(&arena, crypt_data);
+    const char *made = crypt_rn(arena_copy(&arena, password).data, hash, room, sizeof(*room));
     return made && strlen(made) == BCRYPT_LEN && sodium_memcmp(made, hash, BCRYPT_LEN) == 0;
 }
 
