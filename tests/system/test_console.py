@@ -288,6 +288,7 @@ def test_users_access_rules_and_keys_are_made_and_a_viewer_changes_nothing(weir,
     client = weir.mqtt(username="pump", password=shown_secret(), version=5)
     console.click("Access rules", "New access rule", "Go on")
     console.fill("Topic filter", "plant/#" + Keys.ENTER)
+    console.wait_closed()
     console.wait_for("publish and subscribe")
     assert client.subscribe("plant/1", "office") == [0, 0x87]
 

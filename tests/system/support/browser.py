@@ -113,6 +113,7 @@ class Browser:
         self.driver.switch_to.active_element.send_keys(*keys)
 
     def downloaded(self, name):
-        """The file's path, once it is whole."""
-        wait_until((self.dir / name).exists, f"{name} to be downloaded")
+        """The file's path, once it is whole. Until then an empty one may hold its name."""
+        wait_until(lambda: (self.dir / name).exists() and (self.dir / name).stat().st_size,
+                   f"{name} to be downloaded")
         return (self.dir / name).rename(self.dir / f"taken-{name}")
