@@ -1,5 +1,7 @@
 #include "sinkd/sql/odbc_link.h"
 
+#include <pthread.h>
+
 /* Oracle's driver gives most of these the state HY000. */
 static const struct sql_code_range codes[] = {
     {28, 0, SQL_LINK_LOST},      /* the session was killed */
@@ -147,9 +149,13 @@ static bool log_in(struct odbc_link *link, const struct sql_login *login, struct
     add_attribute(&text, "PWD", config->password);
     SQLSetConnectAttr(link->connection, SQL_ATTR_LOGIN_TIMEOUT,
                       odbc_number(sql_whole_seconds(config->connect_timeout)), 0);
+    /* A driver may call setlocale() as it logs in, which two threads must not do at once. */
+    static pthread_mutex_t logging_in = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&logging_in);
     link->is_connected = SQL_SUCCEEDED(SQLDriverConnectW(
         link->connection, NULL, (SQLWCHAR *)odbc_widen(link, &arena, buffer_bytes(&text)).data, SQL_NTS, NULL,
         0, NULL, SQL_DRIVER_NOPROMPT));
+    pthread_mutex_unlock(&logging_in);
     return link->is_connected || odbc_fail(link, SQL_HANDLE_DBC, link->connection, err);
 }
 
